@@ -1,0 +1,114 @@
+"""The one strict JSON parser at the door, and the writer that keeps every digit."""
+
+import json
+import math
+import re
+from collections import Counter
+from datetime import UTC, date, datetime
+from decimal import Decimal
+from typing import Any, NoReturn
+
+from core.errors import Invalid
+from core.pointers import leaves
+
+MAX_DEPTH = 64
+MAX_INTEGER_DIGITS = 4300
+
+_UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
+_TOO_DEEP = f"The JSON is nested more than {MAX_DEPTH} levels deep."
+
+loads_trusted = json.loads
+
+
+def loads(source: bytes | str) -> Any:
+    """Parse JSON from outside, refusing whatever two parsers might read differently."""
+    try:
+        text = source.decode("utf-8-sig") if isinstance(source, bytes) else source
+        value = _DECODER.decode(text)
+    except UnicodeDecodeError as error:
+        raise Invalid(f"The JSON is not UTF-8 (at byte {error.start}).") from None
+    except json.JSONDecodeError as error:
+        raise Invalid(f"Not valid JSON: {error.msg} (line {error.lineno}, column {error.colno}).") from None
+    except RecursionError:
+        raise Invalid(_TOO_DEEP) from None
+    except ValueError:
+        raise Invalid(f"An integer has more than {MAX_INTEGER_DIGITS:,} digits.") from None
+    if text.count("{") + text.count("[") > MAX_DEPTH:
+        check_depth(value)
+    return value
+
+
+def dumps(value: Any) -> str:
+    """Compact JSON. Times are RFC 3339 in UTC and decimals are strings."""
+    return _ENCODER.encode(value)
+
+
+def format_time(moment: datetime) -> str:
+    return moment.astimezone(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def check_depth(value: Any) -> None:
+    level = [value]
+    for _ in range(MAX_DEPTH + 1):
+        containers = [item for item in level if isinstance(item, dict | list)]
+        if not containers:
+            return
+        level = [child for item in containers for child in (item.values() if isinstance(item, dict) else item)]
+    raise Invalid(_TOO_DEEP)
+
+
+def make_storable(value: Any) -> Any:
+    """Replace each NUL and lone surrogate, which no database holds, by a visible mark such as `[U+0000]`."""
+    if isinstance(value, str):
+        return _UNSTORABLE.sub(lambda found: f"[U+{ord(found[0]):04X}]", value)
+    if isinstance(value, dict):
+        return {make_storable(key): make_storable(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [make_storable(item) for item in value]
+    return value
+
+
+def may_be_unstorable(source: bytes) -> bool:
+    """A quick test on unparsed UTF-8, where both can only be written as escapes."""
+    return b"\\u0000" in source or b"\\ud" in source or b"\\uD" in source
+
+
+def refuse_unstorable(value: Any, at: str) -> None:
+    """For actions, where replacing a character would change what runs."""
+    if not _UNSTORABLE.search(text := dumps(value)) and "\\u0000" not in text:
+        return
+    for pointer, leaf in leaves(value, at):
+        if found := _UNSTORABLE.search(pointer + (leaf if isinstance(leaf, str) else "")):
+            kind = "a NUL character" if found[0] == "\x00" else "half of a surrogate pair"
+            raise Invalid(f"An action cannot hold {kind} (U+{ord(found[0]):04X}).", pointer=make_storable(pointer))
+
+
+def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    result = dict(pairs)
+    if len(result) != len(pairs):
+        key = Counter(key for key, _ in pairs).most_common(1)[0][0]
+        raise Invalid(f"The key {json.dumps(key[:100])} appears twice in one object.")
+    return result
+
+
+def _number(literal: str) -> float:
+    number = float(literal)
+    return number if math.isfinite(number) else _not_finite(literal)
+
+
+def _not_finite(literal: str) -> NoReturn:
+    raise Invalid(f"{literal[:40]} is not a finite number.")
+
+
+def _plain(value: object) -> Any:
+    if isinstance(value, datetime):
+        return format_time(value)
+    if isinstance(value, date):
+        return value.isoformat()
+    if isinstance(value, Decimal):
+        return format(value, "f")
+    raise TypeError(f"{type(value).__name__} has no JSON form")
+
+
+_DECODER = json.JSONDecoder(object_pairs_hook=_object, parse_float=_number, parse_constant=_not_finite)
+_ENCODER = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":"), default=_plain)

@@ -1,0 +1,22 @@
+"""JSON Pointers (RFC 6901)."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+
+def pointer_to(parts: Iterable[str | int]) -> str:
+    return "".join("/" + str(part).replace("~", "~0").replace("/", "~1") for part in parts)
+
+
+def overlaps(one: str, other: str) -> bool:
+    """Whether the two name the same value, or one lies inside the other."""
+    return f"{one}/".startswith(f"{other}/") or f"{other}/".startswith(f"{one}/")
+
+
+def leaves(value: Any, at: str = "") -> Iterator[tuple[str, Any]]:
+    """Every scalar and empty container, with its pointer."""
+    if isinstance(value, dict | list) and value:
+        for key, child in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from leaves(child, at + pointer_to([key]))
+    else:
+        yield at, value

@@ -1,0 +1,42 @@
+"""What the operator sets, read and checked once."""
+
+import os
+from urllib.parse import urlsplit
+
+from django.core.exceptions import ImproperlyConfigured
+
+from secondkey import datadir
+
+SHORTEST_SECRET_KEY = 32
+
+
+def setting(name: str, default: str = "") -> str:
+    return os.environ.get(name, "").strip() or default
+
+
+def listed(name: str) -> list[str]:
+    return [item.strip() for item in setting(name).split(",") if item.strip()]
+
+
+def _url(name: str, *schemes: str) -> str:
+    value = setting(name)
+    if value and ("://" not in value or value.partition("://")[0].lower() not in schemes):
+        raise ImproperlyConfigured(f"{name} must start with {' or '.join(f'{scheme}://' for scheme in schemes)}")
+    return value
+
+
+DATA_DIR = datadir.data_dir()
+SECRET_KEY = setting("SECONDKEY_SECRET_KEY") or datadir.stored(datadir.SECRET_KEY_FILE)
+if 0 < len(SECRET_KEY) < SHORTEST_SECRET_KEY:
+    raise ImproperlyConfigured(f"SECONDKEY_SECRET_KEY must be at least {SHORTEST_SECRET_KEY} random characters.")
+
+CONFIGURED_URL = _url("SECONDKEY_URL", "http", "https").rstrip("/")
+PUBLIC_URL = CONFIGURED_URL or datadir.stored(datadir.ADDRESS_FILE) or "http://127.0.0.1:8000"
+PUBLIC = urlsplit(PUBLIC_URL)
+HTTPS = PUBLIC.scheme == "https"
+
+DATABASE_URL = _url("DATABASE_URL", "postgres", "postgresql")
+REDIS_URL = _url("REDIS_URL", "redis", "rediss")
+EMAIL_URL = _url("EMAIL_URL", "smtp", "smtp+tls", "smtp+ssl", "smtps")
+EMAIL_FROM = setting("SECONDKEY_EMAIL_FROM", f"Secondkey <secondkey@{PUBLIC.hostname}>")
+OUTBOUND_ALLOW = listed("SECONDKEY_OUTBOUND_ALLOW")

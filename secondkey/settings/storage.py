@@ -1,0 +1,42 @@
+"""The database and the mail server."""
+
+from typing import Any
+
+import environ
+
+from secondkey import datadir
+from secondkey.settings.environment import DATA_DIR, DATABASE_URL, EMAIL_FROM, EMAIL_URL
+
+
+def _postgresql() -> dict[str, Any]:
+    config: dict[str, Any] = environ.Env.db_url_config(DATABASE_URL)
+    pool = {"min_size": 1, "max_size": 24, "timeout": 5}
+    return {**config, "OPTIONS": {"connect_timeout": 5, **config.get("OPTIONS", {}), "pool": pool}, "CONN_HEALTH_CHECKS": True}
+
+
+def _sqlite() -> dict[str, Any]:
+    return {
+        "ENGINE": "django.db.backends.sqlite3",
+        "NAME": DATA_DIR / datadir.DATABASE_FILE,
+        "CONN_MAX_AGE": None,
+        "OPTIONS": {
+            "transaction_mode": "IMMEDIATE",
+            "timeout": 20,
+            # FULL, because with NORMAL a power cut can undo a decision. Erased text must not linger in free pages.
+            "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA secure_delete=ON",
+        },
+    }
+
+
+DATABASES = {"default": _postgresql() if DATABASE_URL else _sqlite()}
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+
+_mail = environ.Env.email_url_config(EMAIL_URL) if EMAIL_URL else {}
+EMAIL_HOST = _mail.get("EMAIL_HOST") or ""
+EMAIL_PORT = _mail.get("EMAIL_PORT") or 25
+EMAIL_HOST_USER = _mail.get("EMAIL_HOST_USER") or ""
+EMAIL_HOST_PASSWORD = _mail.get("EMAIL_HOST_PASSWORD") or ""
+EMAIL_USE_TLS = _mail.get("EMAIL_USE_TLS", False)
+EMAIL_USE_SSL = _mail.get("EMAIL_USE_SSL", False)
+EMAIL_TIMEOUT = 10
+DEFAULT_FROM_EMAIL = EMAIL_FROM
