@@ -13,8 +13,8 @@ for _name in ("EMAIL_URL", "SECONDKEY_URL", "SECONDKEY_TOKEN", "SECONDKEY_OUTBOU
 os.environ["SECONDKEY_DATA_DIR"] = _folder
 os.environ["SECONDKEY_SECRET_KEY"] = "a-key-for-tests-that-is-long-enough-to-pass"
 
-from secondkey.settings import *  # noqa: E402, F403
-from secondkey.settings import DATABASE_URL, DATABASES  # noqa: E402
+from secondkey.settings import *  # noqa: F403
+from secondkey.settings import DATABASE_URL, DATABASES
 
 # An in-memory SQLite database fails under threads.
 DATABASES["default"]["TEST"] = {"NAME": f"secondkey_test_{os.getpid()}" if DATABASE_URL else f"{_folder}/test.sqlite3"}
