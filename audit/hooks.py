@@ -1,0 +1,4 @@
+from core import keyring
+from core.signals import database_ready
+
+database_ready.register(keyring.prepare)
