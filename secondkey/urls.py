@@ -9,8 +9,8 @@ from drf_spectacular.views import SpectacularJSONAPIView
 
 
 def _routes(kind: str) -> list[URLPattern | URLResolver]:
-    names = [f"{app}.urls" for app in (*settings.OWN_APPS, "secondkey.server") if app != "secondkey"]
-    modules = [import_module(name) for name in names if find_spec(name.rpartition(".")[0]) and find_spec(name)]
+    names = [f"{app}.urls" for app in settings.OWN_APPS if app != "secondkey"]
+    modules = [import_module(name) for name in names if find_spec(name)]
     return [route for module in modules for route in getattr(module, kind, ())]
 
 
