@@ -1,0 +1,21 @@
+"""What a token may be limited to. A scope only narrows what its holder may do anyway."""
+
+SCOPES = {
+    "read": "Read and wait for anything that the holder may see.",
+    "approvals": "Propose, claim, report, reconcile, reopen, cancel, comment and redeliver.",
+    "decide": "Approve, deny and edit.",
+    "runs": "Create, assign and cancel runs, and send events and traces.",
+    "policies": "Publish and simulate policies.",
+}
+
+_WRITES = {"approvals": "approvals", "runs": "runs", "traces": "runs", "policies": "policies"}
+
+
+def scope_needed(method: str, path: str) -> str | None:
+    """None when only a token without scopes will do, so that a new route is closed to limited tokens."""
+    if method in ("GET", "HEAD", "OPTIONS"):
+        return "read"
+    parts = path.removeprefix("/api").removeprefix("/v1").strip("/").split("/")
+    if parts[0] == "approvals" and parts[-1] == "decisions":
+        return "decide"
+    return _WRITES.get(parts[0])

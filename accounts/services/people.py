@@ -1,0 +1,162 @@
+from collections.abc import Collection, Iterable
+
+from django.contrib.auth.hashers import make_password
+from django.db.models import F, Q
+from django.utils import timezone
+
+from accounts.actors import Actor
+from accounts.models import Absence, Grant, Person, User
+from accounts.schemas import GroupShape, PersonShape, Profile
+from accounts.selectors import directory
+from accounts.services.absences import close_absence
+from accounts.services.changes import changing, note_directory_change, update
+from accounts.services.tokens import revoke_all
+from accounts.signals import person_removed
+from audit.services import record
+from core.errors import Conflict, Forbidden, Invalid, NotFound
+from core.schemas import parse
+
+
+def save_person(
+    actor: Actor,
+    email: str,
+    name: str = "",
+    roles: Iterable[str] = (),
+    groups: Iterable[str] = (),
+    other_addresses: Iterable[str] | None = None,
+) -> Person:
+    """Add a person, or replace their roles and groups. A name or other addresses that are not given stay."""
+    actor.require("admin")
+    others = None if other_addresses is None else list(other_addresses)
+    given = {"email": email, "name": name or None, "roles": list(roles), "groups": list(groups)}
+    shape = parse(PersonShape, {**given, "other_addresses": others})
+    with changing(actor):
+        person = actor.workspace.people.filter(email=shape.email).first()
+        if person and person.id == actor.id:
+            _check_change_to_self(person, shape)
+        _check_addresses_are_free(actor, shape, person)
+        changes = [person is None or not person.active]
+        person = _admit(actor, shape.email, person)
+        changes.append(_describe(actor, person, shape))
+        changes.append(_replace_grants(actor, person, Grant.ROLE, shape.roles))
+        changes.append(_replace_grants(actor, person, Grant.GROUP, shape.groups))
+        if any(changes):
+            note_directory_change(actor.workspace)
+    return person
+
+
+def save_group(actor: Actor, name: str, member_ids: Collection[str]) -> None:
+    """Set who is in a group, leaving alone the places that come from a role or from single sign-on."""
+    actor.require("admin")
+    name = parse(GroupShape, {"name": name}).name
+    with changing(actor):
+        if not set(member_ids) <= directory(actor.workspace, fresh=True).keys():
+            raise NotFound("One of these people is not in the workspace.")
+        places = Grant.objects.filter(person__workspace=actor.workspace, kind=Grant.GROUP, name=name, from_sso=False)
+        present = {grant.person_id: grant for grant in places}
+        for person_id in sorted(present.keys() - set(member_ids)):
+            _withdraw(actor, present[person_id])
+        for person_id in sorted(set(member_ids) - present.keys()):
+            _grant(actor, person_id, Grant.GROUP, name)
+        note_directory_change(actor.workspace)
+
+
+def save_profile(actor: Actor, *, name: str, time_zone: str) -> None:
+    """The actor's own name and time zone."""
+    shape = parse(Profile, {"name": name or None, "time_zone": time_zone or None})
+    if actor.person is None:
+        raise Forbidden("role_required", "Only a person has a profile.")
+    with changing(actor):
+        if changed := update(actor.person, name=shape.name or "", time_zone=shape.time_zone or ""):
+            record(actor, "person.changed", actor.id, facts={"fields": sorted(changed)}, content=changed)
+            note_directory_change(actor.workspace)
+
+
+def remove_person(actor: Actor, person: Person) -> None:
+    """Ends their sessions, tokens, links, absences and, through `person_removed`, their unclaimed approvals."""
+    actor.require("admin")
+    if person.id == actor.id:
+        raise Forbidden("own_account", "You cannot remove yourself. Ask another admin.")
+    with changing(actor, person):
+        person.refresh_from_db()
+        if not update(person, active=False):
+            return
+        _replace_grants(actor, person, Grant.ROLE, ())
+        _replace_grants(actor, person, Grant.GROUP, ())
+        _replace_grants(actor, person, Grant.GROUP, (), from_sso=True)
+        revoke_all(actor, person.tokens.all())
+        for absence in Absence.objects.filter(Q(person=person) | Q(stand_in=person), ends__gt=timezone.now()):
+            close_absence(actor, absence)
+        person.invitations.all().delete()
+        User.objects.filter(pk=person.user_id).update(session_epoch=F("session_epoch") + 1)
+        record(actor, "person.removed", person.id)
+        note_directory_change(actor.workspace)
+        person_removed(actor, person)
+
+
+def sync_sso_groups(user: User, names: Collection[str]) -> None:
+    """Make the provider's groups the user's, in each of their workspaces. Groups given here stay."""
+    for person in user.people.filter(active=True).select_related("workspace"):
+        actor = Actor.system(person.workspace)
+        with changing(actor):
+            person.refresh_from_db(fields=["active"])
+            if person.active and _replace_grants(actor, person, Grant.GROUP, names, from_sso=True):
+                note_directory_change(actor.workspace)
+
+
+def _check_change_to_self(person: Person, shape: PersonShape) -> None:
+    if "admin" not in shape.roles:
+        raise Conflict("own_account", "You cannot give up the admin role yourself. Ask another admin.")
+    # Without the address, a request made for them would no longer be theirs.
+    if shape.other_addresses is not None and not set(person.other_addresses) <= set(shape.other_addresses):
+        raise Forbidden("duty_conflict", "You cannot take away an address of your own. Ask another admin.")
+
+
+def _check_addresses_are_free(actor: Actor, shape: PersonShape, person: Person | None) -> None:
+    kept = person.other_addresses if person else []
+    wanted = {shape.email, *(kept if shape.other_addresses is None else shape.other_addresses)}
+    for email, others in actor.workspace.people.filter(active=True).values_list("email", "other_addresses"):
+        if email != shape.email and (shared := wanted.intersection([email, *others])):
+            pointer = "/email" if shape.email in shared else "/other_addresses"
+            raise Invalid(f"{min(shared)} is already an address of {email}.", pointer=pointer)
+
+
+def _admit(actor: Actor, email: str, person: Person | None) -> Person:
+    if person is None:
+        user, _ = User.objects.get_or_create(email=email, defaults={"password": make_password(None)})
+        person = Person.objects.create(workspace=actor.workspace, user=user, email=email)
+    elif not update(person, active=True):
+        return person
+    record(actor, "person.added", person.id, content={"email": email})
+    return person
+
+
+def _describe(actor: Actor, person: Person, shape: PersonShape) -> bool:
+    others = person.other_addresses if shape.other_addresses is None else shape.other_addresses
+    changed = update(person, name=shape.name or person.name, other_addresses=sorted(set(others) - {person.email}))
+    if changed:
+        record(actor, "person.changed", person.id, facts={"fields": sorted(changed)}, content=changed)
+    return bool(changed)
+
+
+def _replace_grants(actor: Actor, person: Person, kind: str, names: Iterable[str], *, from_sso: bool = False) -> bool:
+    """A grant that stays keeps who gave it and when."""
+    present, wanted = {grant.name: grant for grant in person.grants.filter(kind=kind, from_sso=from_sso)}, set(names)
+    for name in sorted(present.keys() - wanted):
+        _withdraw(actor, present[name])
+    for name in sorted(wanted - present.keys()):
+        _grant(actor, person.id, kind, name, from_sso=from_sso)
+    return wanted != present.keys()
+
+
+def _grant(actor: Actor, person_id: str, kind: str, name: str, *, from_sso: bool = False) -> None:
+    Grant.objects.create(person_id=person_id, kind=kind, name=name, from_sso=from_sso, granted_by=actor.person)
+    facts = {kind: name, "self_granted": person_id == actor.id, "from_sso": from_sso}
+    record(actor, f"{kind}.granted", person_id, facts=facts)
+
+
+def _withdraw(actor: Actor, grant: Grant) -> None:
+    grant.delete()
+    record(
+        actor, f"{grant.kind}.withdrawn", grant.person_id, facts={grant.kind: grant.name, "from_sso": grant.from_sso}
+    )
