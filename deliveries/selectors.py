@@ -1,0 +1,80 @@
+from datetime import datetime
+from typing import NamedTuple
+
+from django.db.models import Exists, OuterRef, QuerySet
+
+from accounts.actors import Actor
+from core.errors import NotFound
+from deliveries.models import ChatAddress, Delivery, Runtime
+
+
+class Lane(NamedTuple):
+    """One receiver's queue: a runtime, or a workspace's mail or chat. Lanes never wait for each other."""
+
+    workspace_id: str
+    kind: str
+    runtime_name: str
+
+
+def lane_of(delivery: Delivery) -> Lane:
+    return Lane(delivery.workspace_id, delivery.kind, delivery.runtime_name)
+
+
+def runtime_named(workspace_id: str, name: str) -> Runtime | None:
+    return Runtime.objects.filter(workspace_id=workspace_id, name=name).first()
+
+
+def runtimes(actor: Actor) -> QuerySet[Runtime]:
+    actor.require("admin")
+    return Runtime.objects.filter(workspace_id=actor.workspace_id).order_by("name")
+
+
+def runtime(actor: Actor, runtime_id: str) -> Runtime:
+    if found := runtimes(actor).filter(pk=runtime_id).first():
+        return found
+    raise NotFound
+
+
+def chat_address(workspace_id: str) -> str:
+    found = ChatAddress.objects.filter(workspace_id=workspace_id).first()
+    return found.url if found else ""
+
+
+def pending() -> QuerySet[Delivery]:
+    return Delivery.objects.filter(state=Delivery.State.PENDING)
+
+
+def pending_in(lane: Lane) -> QuerySet[Delivery]:
+    return pending().filter(**lane._asdict())
+
+
+def history_of(lane: Lane) -> QuerySet[Delivery]:
+    return Delivery.objects.filter(**lane._asdict()).order_by("-id")
+
+
+def troubled(workspace_id: str) -> QuerySet[Delivery]:
+    """Given up, or failing and still being tried."""
+    states = (Delivery.State.PENDING, Delivery.State.FAILED)
+    return Delivery.objects.filter(state__in=states, workspace_id=workspace_id, failures__gt=0).defer("payload")
+
+
+def due_lanes(now: datetime) -> set[Lane]:
+    return {Lane(*row) for row in pending().filter(due_at__lte=now).values_list(*Lane._fields).distinct()}
+
+
+def collected_among(lanes: set[Lane]) -> set[Lane]:
+    """The lanes that a worker empties by asking, so that Secondkey sends nothing."""
+    workspaces = {lane.workspace_id for lane in lanes if lane.kind == Delivery.Kind.EVENT}
+    polled = Runtime.objects.filter(workspace_id__in=workspaces, kind=Runtime.Kind.POLL)
+    return lanes & {Lane(id_, Delivery.Kind.EVENT, name) for id_, name in polled.values_list("workspace_id", "name")}
+
+
+def polled_events() -> QuerySet[Delivery]:
+    polled = Runtime.objects.filter(
+        workspace_id=OuterRef("workspace_id"), name=OuterRef("runtime_name"), kind=Runtime.Kind.POLL
+    )
+    return Delivery.objects.filter(Exists(polled), kind=Delivery.Kind.EVENT)
+
+
+def awaiting_collection(now: datetime) -> QuerySet[Delivery]:
+    return polled_events().filter(state=Delivery.State.PENDING, due_at__lte=now)
