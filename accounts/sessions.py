@@ -1,28 +1,51 @@
 """How the present session was signed in, from the records that allauth keeps in it."""
 
+import time
 from datetime import UTC, datetime, timedelta
 
 from allauth.account.authentication import get_authentication_records
 from django.http import HttpRequest
 from django.utils import timezone
 
-FACTOR_STAYS_FRESH = timedelta(minutes=5)
+STAYS_FRESH = timedelta(minutes=5)
 WORKSPACE_KEY = "workspace"
+_ENROLLED_KEY = "factor_enrolled_at"
+_LINK_KEY = "link_used_at"
 
 
 def came_by_sso(request: HttpRequest) -> bool:
-    return _last(request, "socialaccount") is not None
+    return bool(_times(request, "socialaccount"))
 
 
 def has_second_factor(request: HttpRequest) -> bool:
-    return _last(request, "mfa") is not None
+    return bool(_factor_times(request))
 
 
 def fresh_factor_at(request: HttpRequest) -> datetime | None:
-    at = _last(request, "mfa")
-    return at if at and abs(timezone.now() - at) <= FACTOR_STAYS_FRESH else None
+    return _if_fresh(_factor_times(request))
 
 
-def _last(request: HttpRequest, method: str) -> datetime | None:
-    times = [record["at"] for record in get_authentication_records(request) if record["method"] == method]
-    return datetime.fromtimestamp(max(times), UTC) if times else None
+def has_just_signed_in(request: HttpRequest) -> bool:
+    return _if_fresh(_times(request, "password", "socialaccount") + request.session.get(_LINK_KEY, [])) is not None
+
+
+def note_link_used(request: HttpRequest) -> None:
+    request.session[_LINK_KEY] = [time.time()]
+
+
+def note_enrolment(request: HttpRequest) -> None:
+    """Adding a factor proves it, so nobody has to wait for the next code."""
+    request.session[_ENROLLED_KEY] = [time.time()]
+
+
+def _factor_times(request: HttpRequest) -> list[float]:
+    return [*_times(request, "mfa"), *request.session.get(_ENROLLED_KEY, [])]
+
+
+def _times(request: HttpRequest, *methods: str) -> list[float]:
+    return [record["at"] for record in get_authentication_records(request, request.user) if record["method"] in methods]
+
+
+def _if_fresh(times: list[float]) -> datetime | None:
+    latest = datetime.fromtimestamp(max(times, default=0), UTC)
+    return latest if abs(timezone.now() - latest) <= STAYS_FRESH else None

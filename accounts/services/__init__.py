@@ -13,6 +13,7 @@ from accounts.services.invitations import (
     send_reset_link,
 )
 from accounts.services.people import remove_person, save_group, save_person, save_profile, sync_sso_groups
+from accounts.services.sign_ins import note_account_event
 from accounts.services.tokens import issue_token, revoke_token
 from accounts.services.workspaces import create_workspace, update_workspace
 
@@ -26,6 +27,7 @@ __all__ = [
     "first_admin_link",
     "invite",
     "issue_token",
+    "note_account_event",
     "pause_agent",
     "remove_agent",
     "remove_person",

@@ -1,23 +1,25 @@
 """Signing in: passwords, second factors, single sign-on, cookies and rate limits."""
 
 import re
+from contextlib import suppress
 
 from django.core.exceptions import ImproperlyConfigured
 
+from core.durations import parse_duration
 from secondkey.settings.environment import HTTPS, PUBLIC, setting
-
-_PERIODS = {"second": 1, "minute": 60, "hour": 3600, "day": 86_400}
 
 
 def _rate(name: str, default: str) -> tuple[int, int] | None:
-    """`600/minute` as (600, 60); `off` as None."""
+    """`600/minute` as (600, 60), `10/15m` as (10, 900), `off` as None."""
     value = setting(name, default).lower()
     if value == "off":
         return None
-    found = re.fullmatch(rf"([1-9][0-9]{{0,8}}) */ *({'|'.join(_PERIODS)})", value)
-    if not found:
-        raise ImproperlyConfigured(f"{name} must be `off` or a count per second, minute, hour or day: {default}")
-    return int(found[1]), _PERIODS[found[2]]
+    count, _, period = (part.strip() for part in value.partition("/"))
+    with suppress(ValueError):
+        seconds = int(parse_duration(f"1 {period}" if period.isalpha() else period).total_seconds())
+        if int(count) > 0 and seconds > 0:
+            return int(count), seconds
+    raise ImproperlyConfigured(f"{name} must be `off`, or a count and a period such as {default}.")
 
 
 def _count(name: str) -> int:
@@ -69,6 +71,9 @@ AUTH_PASSWORD_VALIDATORS = [
 LOGIN_URL = "account_login"
 LOGIN_REDIRECT_URL = f"{PUBLIC.path}/"
 
+ACCOUNT_ADAPTER = "accounts.adapters.AccountAdapter"
+ACCOUNT_DEFAULT_HTTP_PROTOCOL = PUBLIC.scheme
+ACCOUNT_REAUTHENTICATION_METHODS = ["password", "mfa"]
 ACCOUNT_LOGIN_METHODS = {"email"}
 ACCOUNT_SIGNUP_FIELDS = ["email*", "password1*"]
 ACCOUNT_USER_MODEL_USERNAME_FIELD = None
@@ -77,6 +82,7 @@ ACCOUNT_EMAIL_VERIFICATION = "none"
 ACCOUNT_SESSION_REMEMBER = True
 ACCOUNT_LOGOUT_REDIRECT_URL = LOGIN_URL
 
+MFA_ADAPTER = "accounts.adapters.FactorAdapter"
 MFA_SUPPORTED_TYPES = ["totp", "webauthn", "recovery_codes"]
 MFA_ALLOW_UNVERIFIED_EMAIL = True
 MFA_TOTP_ISSUER = "Secondkey"
@@ -86,6 +92,7 @@ SSO_ISSUER = setting("SECONDKEY_OIDC_ISSUER").rstrip("/")
 SSO_NAME = setting("SECONDKEY_OIDC_NAME", "single sign-on")
 SSO_GROUPS_CLAIM = setting("SECONDKEY_OIDC_GROUPS_CLAIM", "groups")
 SSO_TRUST_EMAIL = setting("SECONDKEY_OIDC_TRUST_EMAIL").lower() in ("1", "true", "yes")
+SOCIALACCOUNT_ADAPTER = "accounts.adapters.SsoAdapter"
 SOCIALACCOUNT_PROVIDERS = {"openid_connect": {"APPS": _provider()}}
 # A link and not a form: browsers apply `form-action 'self'` to the redirect that follows a POST.
 SOCIALACCOUNT_LOGIN_ON_GET = True
@@ -93,11 +100,11 @@ SOCIALACCOUNT_LOGIN_ON_GET = True
 API_RATE = _rate("SECONDKEY_RATE_API", "20000/minute")
 BAD_TOKEN_RATE = _rate("SECONDKEY_RATE_BAD_TOKENS", "600/minute")
 SIGN_IN_RATE = _rate("SECONDKEY_RATE_SIGN_IN", "120/minute")
-WRONG_PASSWORD_RATE = _rate("SECONDKEY_RATE_WRONG_PASSWORDS", "20/hour")
+WRONG_PASSWORD_RATE = _rate("SECONDKEY_RATE_WRONG_PASSWORDS", "10/15m")
 ACCOUNT_RATE_LIMITS = {
     "login": _per(SIGN_IN_RATE, "ip"),
     "login_failed": _per(WRONG_PASSWORD_RATE, "key"),
-    "reset_password": "20/m/ip,5/h/key",
+    "reset_password": "20/m/ip,5/15m/key",
 }
 ALLAUTH_TRUSTED_PROXY_COUNT = _count("SECONDKEY_TRUSTED_PROXIES")
 # Sign-in limits and spent one-time codes must hold across processes, and with Redis down.
