@@ -1,0 +1,29 @@
+"""Policy evaluation: pure functions over plain values, with the clock, totals and usage passed in."""
+
+from policies.rules.budgets import Meter
+from policies.rules.detectors import scrub
+from policies.rules.facts import Facts
+from policies.rules.json_schema import check_schema, schema_errors
+from policies.rules.policy import Judgement, Policy, Step
+from policies.rules.redaction import Redacted
+from policies.rules.terms import ADMINS, Escalation, Stage, Terms
+from policies.rules.tools import Tool
+from policies.rules.totals import Contribution
+
+__all__ = [
+    "ADMINS",
+    "Contribution",
+    "Escalation",
+    "Facts",
+    "Judgement",
+    "Meter",
+    "Policy",
+    "Redacted",
+    "Stage",
+    "Step",
+    "Terms",
+    "Tool",
+    "check_schema",
+    "schema_errors",
+    "scrub",
+]

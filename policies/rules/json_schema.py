@@ -1,0 +1,181 @@
+"""JSON Schema for arguments and forms. It may come from an agent, so its cost is bounded and it fetches nothing."""
+
+import threading
+import time
+from collections.abc import Iterable
+from functools import lru_cache
+from itertools import islice
+from typing import Any
+
+import jsonschema_rs
+
+from core import jsontext
+from core.errors import Invalid
+from core.pointers import pointer_to
+
+MAX_SCHEMA_BYTES = 256 * 1024
+MOST_PATTERNS = 100
+MOST_REFERENCES_FOLLOWED = 20_000
+MOST_SECONDS = 0.5
+MOST_ERRORS = 10
+
+NAME_MAPS = frozenset({"properties", "patternProperties", "dependentSchemas", "dependencies", "$defs", "definitions"})
+"""Keywords whose keys are names chosen by the author, and whose values are schemas."""
+
+_REFERENCES = ("$ref", "$dynamicRef", "$recursiveRef")
+# Work can grow as the schema's size times the value's. Listing errors also keeps each of them in memory.
+_MOST_WORK = 10**8
+_MOST_WORK_TO_EXPLAIN = 10**6
+# With `unevaluatedProperties` or `unevaluatedItems`, each of these can double the work, out of the steps' sight.
+_MOST_DOUBLINGS = 12
+_TOO_MUCH = "The value is too large or too deeply nested for its schema to be checked."
+_STEP = "x-secondkey-step"
+_DRAFT_7 = "http://json-schema.org/draft-07/schema#"
+# This engine never backtracks, and so has no look-around and no back-references.
+_LINEAR_PATTERNS = jsonschema_rs.RegexOptions(size_limit=2**20, dfa_size_limit=2**20)
+
+
+class _Steps(threading.local):
+    left = 0
+    until = 0.0
+
+
+_steps = _Steps()
+
+
+class _Step:
+    """A keyword that holds while this validation may still follow a reference."""
+
+    def __init__(self, *_: object) -> None: ...
+
+    def validate(self, instance: Any) -> None:
+        _steps.left = _steps.left - 1 if time.thread_time() < _steps.until else -1
+        if _steps.left < 0:
+            raise ValueError("No steps are left.")
+
+
+class Schema:
+    """A compiled schema. Raises `Invalid`, with a pointer into it, if it cannot be used."""
+
+    def __init__(self, schema: Any) -> None:
+        if not isinstance(schema, dict | bool):
+            raise Invalid("A JSON Schema must be an object.")
+        text = jsontext.dumps(schema)
+        _check_size(text)
+        self._weight = text.count(",") + text.count("{")
+        try:
+            self._validator = jsonschema_rs.validator_for(
+                _metered(schema),
+                offline=True,
+                validate_formats=False,
+                pattern_options=_LINEAR_PATTERNS,
+                keywords={_STEP: _Step},
+                mask="the value",
+            )
+        except jsonschema_rs.ValidationError as error:
+            raise Invalid(_what_is_wrong(error), pointer=pointer_to(error.instance_path)) from None
+        except (ValueError, jsonschema_rs.ReferencingError) as error:
+            raise Invalid(f"This is not a usable JSON Schema: {str(error)[:200]}") from None
+
+    def errors(self, value: Any, skip: Iterable[str] = ()) -> list[str]:
+        """What is wrong with `value`, outside the `skip` pointers. No message quotes a value, which may be secret."""
+        skipped = tuple(f"{pointer}/" for pointer in skip)
+        text = jsontext.dumps(value)
+        work = self._weight * (text.count(",") + len(text) // 64)
+        if work > _MOST_WORK:
+            return [_TOO_MUCH]
+        _steps.left, _steps.until = MOST_REFERENCES_FOLLOWED, time.thread_time() + MOST_SECONDS
+        valid = self._validator.is_valid(value)
+        if valid or _steps.left < 0:
+            return [_TOO_MUCH] if _steps.left < 0 else []
+        if work > _MOST_WORK_TO_EXPLAIN:
+            return ["The value does not fit the schema, and is too large for the faults to be listed."]
+        faults = (fault for fault in self._validator.iter_errors(value) if not _excused(fault, skipped))
+        found = [_describe(fault) for fault in islice(faults, MOST_ERRORS)]
+        return found if _steps.left >= 0 else [_TOO_MUCH]
+
+
+def check_schema(schema: Any, at: str = "") -> None:
+    """Raise `Invalid`, with a pointer below `at`, unless this is a JSON Schema that can be used."""
+    try:
+        _compiled(jsontext.dumps(schema))
+    except Invalid as error:
+        raise Invalid(error.detail, pointer=at + error.errors[0]["pointer"]) from None
+
+
+def schema_errors(schema: Any, value: Any, skip: Iterable[str] = ()) -> list[str]:
+    return _compiled(jsontext.dumps(schema)).errors(value, skip)
+
+
+@lru_cache(maxsize=64)
+def _compiled(text: str) -> Schema:
+    return Schema(jsontext.loads_trusted(text))
+
+
+def _check_size(text: str) -> None:
+    if len(text) > MAX_SCHEMA_BYTES:
+        raise Invalid(f"The schema is larger than {MAX_SCHEMA_BYTES // 1024} KiB.")
+    if _count_patterns(jsontext.loads_trusted(text)) > MOST_PATTERNS:
+        raise Invalid(f"The schema has more than {MOST_PATTERNS} patterns.")
+    unevaluated = text.count('"unevaluated')
+    if unevaluated and unevaluated + sum(text.count(f'"{keyword}"') for keyword in _REFERENCES) > _MOST_DOUBLINGS:
+        raise Invalid(
+            f"A schema may have at most {_MOST_DOUBLINGS} references and unevaluated keywords once it has one."
+        )
+
+
+def _count_patterns(node: Any) -> int:
+    if not isinstance(node, dict):
+        return sum(map(_count_patterns, node)) if isinstance(node, list) else 0
+    named = node.get("patternProperties")
+    own = isinstance(node.get("pattern"), str) + (len(named) if isinstance(named, dict) else 0)
+    return own + sum(map(_count_patterns, node.values()))
+
+
+def _metered(node: Any, *, names: bool = False) -> Any:
+    """The schema with a step counted before each reference, for references can multiply the work without end."""
+    if isinstance(node, list):
+        return [_metered(item) for item in node]
+    if not isinstance(node, dict):
+        return node
+    if names:
+        if any(isinstance(node.get(keyword), str) for keyword in _REFERENCES):
+            raise Invalid("A reference cannot stand in place of a list of properties or definitions.")
+        return {name: _metered(item) for name, item in node.items()}
+    schema = {keyword: _metered_keyword(keyword, value) for keyword, value in node.items()}
+    references = {keyword: schema.pop(keyword) for keyword in _REFERENCES if isinstance(node.get(keyword), str)}
+    if not all(target.startswith("#") for target in references.values()):
+        raise Invalid("A $ref must point into this schema and start with #. Nothing is fetched.")
+    if references and isinstance(others := schema.get("allOf", []), list):
+        schema["allOf"] = [*others, {"if": {_STEP: True}, "then": references}]
+    return schema
+
+
+def _metered_keyword(keyword: str, value: Any) -> Any:
+    if keyword in ("const", "enum"):
+        if _metered(value) != value:
+            raise Invalid(f"The values of {keyword} cannot hold a $ref.")
+        return value
+    if keyword == "$schema" and isinstance(value, str) and "json-schema.org/draft-0" in value:
+        return _DRAFT_7  # the earlier drafts lack `if`
+    return _metered(value, names=keyword in NAME_MAPS)
+
+
+def _what_is_wrong(error: jsonschema_rs.ValidationError) -> str:
+    if '"regex"' in error.message:
+        return "This pattern cannot be used. Look-around, back-references and very long repeats are not supported."
+    return f"This is not a usable JSON Schema: {error.message[:200]}."
+
+
+def _excused(fault: jsonschema_rs.ValidationError, skipped: tuple[str, ...]) -> bool:
+    if not skipped:
+        return False
+    if f"{pointer_to(fault.instance_path)}/".startswith(skipped):
+        return True
+    branches = getattr(fault.kind, "context", None) or ()
+    return any(branch and all(_excused(inner, skipped) for inner in branch) for branch in branches)
+
+
+def _describe(fault: jsonschema_rs.ValidationError) -> str:
+    place = pointer_to(fault.instance_path)[:200]
+    return f"{place}: {fault.message[:300]}" if place else fault.message[:300]

@@ -1,0 +1,157 @@
+"""Replacing secret values by placeholders that still tell one value from another."""
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from core import jsontext
+from core.canonical import canonical_bytes
+from core.pointers import leaves, pointer_to
+from policies.rules.detectors import mask_secrets
+
+Path = tuple[str, ...]
+
+_HASH_LENGTH = 32
+_REPEAT = ":repeat]"
+_PLACEHOLDER = re.compile(r"(\[redacted:[0-9a-f]{32}(?::repeat)?\])")
+# A shorter value, such as a card's three check digits, turns up by chance in other text.
+_SHORTEST_REPEAT = 6
+_MOST_REPEATS_SOUGHT = 1000
+
+
+@dataclass(frozen=True, slots=True)
+class Redacted:
+    arguments: dict[str, Any]
+    paths: tuple[str, ...]
+    """Pointers to every value in `arguments` that is wholly or partly hidden."""
+    hide: Callable[[Any], Any] = field(repr=False, compare=False)
+    """Hides the same values, the same paths and any other secret in another part of the proposal."""
+
+
+def parse_pointer(pointer: str) -> Path:
+    return tuple(part.replace("~1", "/").replace("~0", "~") for part in pointer.split("/")[1:])
+
+
+def redact(arguments: dict[str, Any], pointers: tuple[Path, ...], hash_text: Callable[[str], str]) -> Redacted:
+    redactor = _Redactor(arguments, pointers, hash_text)
+    hidden = redactor.in_action(arguments, pointers, ())
+    return Redacted(hidden, tuple(dict.fromkeys(redactor.paths)), lambda value: redactor.elsewhere(value, pointers))
+
+
+def repeating_keys(arguments: dict[str, Any]) -> list[str]:
+    """The arguments that are partly hidden only because they repeat a redacted value, which the agent chose."""
+    return [key for key, value in arguments.items() if _REPEAT in jsontext.dumps(value)]
+
+
+class _Redactor:
+    def __init__(self, arguments: dict[str, Any], pointers: tuple[Path, ...], hash_text: Callable[[str], str]) -> None:
+        self.paths: list[str] = []
+        self._hash_text = hash_text
+        self._values = _texts_of(list(_values_at(arguments, pointers))) if pointers else []
+        self._long = _finder([text for text in self._values if len(text) >= _SHORTEST_REPEAT], arguments, pointers)
+
+    def in_action(self, value: Any, pointers: tuple[Path, ...], path: tuple[str | int, ...]) -> Any:
+        if () in pointers:
+            hidden = self._placeholder(value)
+        elif isinstance(value, dict):
+            named = ((key, self._key(key, path), item) for key, item in value.items())
+            return {new: self.in_action(item, _below(pointers, key), (*path, new)) for key, new, item in named}
+        elif isinstance(value, list):
+            return [self.in_action(item, _below(pointers, str(at)), (*path, at)) for at, item in enumerate(value)]
+        elif isinstance(value, str):
+            hidden = self._text_in_action(value, self._long)
+        else:
+            repeats = self._long and isinstance(value, int) and self._long.fullmatch(str(value))
+            hidden = self._placeholder(value, _REPEAT) if repeats else value
+        if () in pointers or hidden != value:
+            self.paths.append(pointer_to(path))
+        return hidden
+
+    def elsewhere(self, value: Any, pointers: tuple[Path, ...]) -> Any:
+        return self._hide(value, pointers, _finder(self._values, value, ()))
+
+    def _hide(self, value: Any, pointers: tuple[Path, ...], known: re.Pattern[str] | None) -> Any:
+        if () in pointers:
+            return self._placeholder(value)
+        if isinstance(value, dict):
+            return {
+                self._text(key, known): self._hide(item, _below(pointers, key), known) for key, item in value.items()
+            }
+        if isinstance(value, list):
+            return [self._hide(item, _below(pointers, str(at)), known) for at, item in enumerate(value)]
+        if isinstance(value, str):
+            return self._text(value, known)
+        repeats = (
+            known and isinstance(value, int) and len(str(value)) >= _SHORTEST_REPEAT and known.fullmatch(str(value))
+        )
+        return self._placeholder(value) if repeats else value
+
+    def _key(self, key: str, path: tuple[str | int, ...]) -> str:
+        hidden = self._text_in_action(key, None)
+        if hidden != key:
+            self.paths.append(pointer_to((*path, hidden)))
+        return hidden
+
+    def _text_in_action(self, text: str, known: re.Pattern[str] | None) -> str:
+        # A placeholder that the agent typed is hashed too, or it would share a fingerprint with the real value.
+        if "[redacted:" in text:
+            text = _PLACEHOLDER.sub(lambda found: self._placeholder(found[0]), text)
+        return self._text(text, known, _REPEAT)
+
+    def _text(self, text: str, known: re.Pattern[str] | None, ending: str = "]") -> str:
+        if known:
+            parts = _PLACEHOLDER.split(text)
+            parts[::2] = [known.sub(lambda found: self._placeholder(found[0], ending), part) for part in parts[::2]]
+            text = "".join(parts)
+        return mask_secrets(text, lambda secret, _: self._placeholder(secret))
+
+    def _placeholder(self, value: Any, ending: str = "]") -> str:
+        return f"[redacted:{self._hash_text(canonical_bytes([value]).decode())[:_HASH_LENGTH]}{ending}"
+
+
+def _below(pointers: tuple[Path, ...], key: str) -> tuple[Path, ...]:
+    return pointers and tuple(pointer[1:] for pointer in pointers if pointer[0] in (key, "*"))
+
+
+def _children(value: Any) -> Iterator[tuple[str, Any]]:
+    if isinstance(value, dict | list):
+        yield from value.items() if isinstance(value, dict) else ((str(at), item) for at, item in enumerate(value))
+
+
+def _values_at(value: Any, pointers: tuple[Path, ...]) -> Iterator[Any]:
+    if () in pointers:
+        yield value
+    elif pointers:
+        for key, item in _children(value):
+            yield from _values_at(item, _below(pointers, key))
+
+
+def _texts_outside(value: Any, pointers: tuple[Path, ...]) -> Iterator[str]:
+    if () in pointers:
+        return
+    if isinstance(value, str | int):
+        yield str(value)
+    for key, item in _children(value):
+        yield key
+        yield from _texts_outside(item, _below(pointers, key))
+
+
+def _texts_of(values: list[Any]) -> list[str]:
+    """Longest first, so that a value is hidden whole even if another is part of it."""
+    texts = {str(leaf) for _, leaf in leaves(values) if isinstance(leaf, str | int) and not isinstance(leaf, bool)}
+    telling = (text for text in texts if len(text.strip()) > 2)
+    return sorted(telling, key=lambda text: (-len(text), text))[:_MOST_REPEATS_SOUGHT]
+
+
+def _finder(secrets: list[str], value: Any, pointers: tuple[Path, ...]) -> re.Pattern[str] | None:
+    """A pattern for those of the secrets that occur in `value`, which is usually none."""
+    if not secrets:
+        return None
+    everything = "\x00".join(_texts_outside(value, pointers))
+    choices = [
+        re.escape(secret) if len(secret) >= _SHORTEST_REPEAT else rf"(?<!\w){re.escape(secret)}(?!\w)"
+        for secret in secrets
+        if secret in everything
+    ]
+    return re.compile("|".join(choices)) if choices else None

@@ -1,0 +1,95 @@
+"""The tool catalogue's entries, and the patterns by which rules name tools."""
+
+import fnmatch
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
+from typing import Any
+
+from core import jsontext
+from policies.rules.format import Effect, ToolShape
+from policies.rules.json_schema import Schema
+from policies.rules.redaction import Path, parse_pointer
+
+LONGEST_TITLE = 200
+
+_LONGEST_VALUE = 80
+_ARGUMENTS_IN_A_PLAIN_TITLE = 3
+_BLANK = re.compile(r"\{([^{}]+)\}")
+_PLACEHOLDER = re.compile(r"\[redacted:[0-9a-z:]+\]")
+
+
+@dataclass(frozen=True)
+class Tool:
+    name: str
+    effect: Effect = "unsafe"
+    title: str = ""
+    schema: dict[str, Any] | None = None
+    redact: tuple[str, ...] = ()
+    undo: str = ""
+    description: str = ""
+    http: dict[str, str] | None = None
+
+    @classmethod
+    def of(cls, name: str, shape: ToolShape) -> "Tool":
+        http = shape.http.model_dump() if shape.http else None
+        schema, redact = shape.arguments_schema, tuple(shape.redact)
+        return cls(name, shape.effect, shape.title, schema, redact, shape.undo, shape.description, http)
+
+    @cached_property
+    def pointers(self) -> tuple[Path, ...]:
+        return tuple(parse_pointer(pointer) for pointer in self.redact)
+
+    def schema_errors(self, arguments: dict[str, Any], skip: Iterable[str] = ()) -> list[str]:
+        return self._validator.errors(arguments, skip) if self._validator else []
+
+    def title_for(self, arguments: dict[str, Any]) -> str:
+        if self.title:
+            title = _BLANK.sub(lambda blank: _filled(blank[1].strip(), arguments), self.title)
+        else:
+            first = [f"{key} {_brief(value)}" for key, value in islice(arguments.items(), _ARGUMENTS_IN_A_PLAIN_TITLE)]
+            more = ", …" if len(arguments) > len(first) else ""
+            title = f"{self.name}: {', '.join(first)}{more}" if first else self.name
+        return _shortened(title, LONGEST_TITLE)
+
+    @cached_property
+    def _validator(self) -> Schema | None:
+        return Schema(self.schema) if self.schema else None
+
+
+class ToolPatterns:
+    """Tool names, in which `*` stands for any text. No names at all stand for every tool."""
+
+    def __init__(self, patterns: Iterable[str]) -> None:
+        self.patterns = tuple(patterns)
+        self._exact = frozenset(self.patterns)
+        wild = [re.sub(r"[?\[]", r"[\g<0>]", pattern) for pattern in self.patterns if "*" in pattern]
+        self._wild = [re.compile(fnmatch.translate(pattern)) for pattern in wild]
+
+    def __contains__(self, tool: str) -> bool:
+        return not self.patterns or tool in self._exact or any(pattern.match(tool) for pattern in self._wild)
+
+
+def _filled(name: str, arguments: dict[str, Any]) -> str:
+    value: Any = arguments
+    for part in [name] if name in arguments else name.split("."):
+        if isinstance(value, list):
+            value = {str(index): item for index, item in enumerate(value)}
+        if not isinstance(value, dict) or part not in value:
+            return f"(no {name})"
+        value = value[part]
+    return _brief(value)
+
+
+def _brief(value: Any) -> str:
+    items = value if isinstance(value, list) and value else [value]
+    text = ", ".join(
+        item if isinstance(item, str) and item else jsontext.dumps(item) for item in items[:_LONGEST_VALUE]
+    )
+    return _shortened(_PLACEHOLDER.sub("[redacted]", text[:1000]), _LONGEST_VALUE)
+
+
+def _shortened(text: str, longest: int) -> str:
+    return text if len(text) <= longest else text[: longest - 1] + "…"

@@ -1,0 +1,5 @@
+"""Shapes of the policy API."""
+
+from policies.rules.format import PolicyShape
+
+__all__ = ["PolicyShape"]

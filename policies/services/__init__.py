@@ -1,0 +1,3 @@
+from policies.services.publishing import publish
+
+__all__ = ["publish"]

@@ -1,0 +1,71 @@
+"""Putting a policy in force."""
+
+from typing import Any
+
+from accounts.actors import Actor
+from accounts.models import Workspace
+from audit.services import record
+from core.errors import Conflict, Forbidden
+from core.schemas import parse
+from core.transactions import lock_key, write
+from policies import selectors, signals
+from policies.models import PolicyVersion
+from policies.rules import Policy
+from policies.schemas import PolicyShape
+
+
+def publish(
+    actor: Actor,
+    data: dict[str, Any] | PolicyShape,
+    *,
+    base_version: int | None = None,
+    note: str = "",
+    approval_id: str = "",
+) -> PolicyVersion:
+    """Make this the next version, unless it is the one in force already, which is then returned.
+
+    `approval_id` is the request in which a second person agreed. A shell on the server needs none.
+    """
+    actor.require("policy_author")
+    shape = data if isinstance(data, PolicyShape) else parse(PolicyShape, data)
+    with write():
+        workspace = lock_policy(actor)
+        check_base(workspace, base_version)
+        current = PolicyVersion.objects.filter(workspace=workspace, number=workspace.policy_version).first()
+        if current and current.data == shape.to_data():
+            return current
+        if workspace.second_person_publishes and actor.kind != "system" and not approval_id:
+            raise Forbidden("second_person_required", "In this workspace a second person must agree to a new policy.")
+        return _add_version(actor, workspace, shape, note, approval_id)
+
+
+def lock_policy(actor: Actor) -> Workspace:
+    """The workspace as it is now, with its policy and publishing rule held until the transaction ends."""
+    lock_key(f"policy:{actor.workspace_id}")
+    return Workspace.objects.get(pk=actor.workspace_id)
+
+
+def check_base(workspace: Workspace, base_version: int | None) -> None:
+    if base_version not in (None, workspace.policy_version):
+        detail = f"This was made from version {base_version}, but version {workspace.policy_version} is now in force."
+        raise Conflict("stale_version", detail, current_version=workspace.policy_version)
+
+
+def _add_version(actor: Actor, workspace: Workspace, shape: PolicyShape, note: str, approval_id: str) -> PolicyVersion:
+    number = workspace.policy_version + 1
+    version = PolicyVersion.objects.create(
+        workspace=workspace,
+        number=number,
+        data=shape.to_data(),
+        note=note,
+        author=actor.person,
+        approval_id=approval_id,
+    )
+    Workspace.objects.filter(pk=workspace.pk).update(policy_version=number)
+    workspace.policy_version = actor.workspace.policy_version = number
+    selectors.forget_compiled(workspace.id, number)
+    facts = {"version": number} | ({"approval_id": approval_id} if approval_id else {})
+    content = {"policy": version.data, "note": note}
+    record(actor, "policy.published", workspace.id, facts=facts, content=content, policy_version=number)
+    signals.published(workspace, Policy(shape, number))
+    return version
