@@ -1,10 +1,13 @@
 """The Celery app: on Redis when there is one, otherwise on a broker inside this process."""
 
+from collections.abc import Callable
 from typing import Any
 
 from celery import Celery, Task
 from django.conf import settings
 from django.db import close_old_connections
+
+from core import correlation
 
 _REDIS_OPTIONS = {"socket_connect_timeout": 1, "socket_timeout": 3, "max_retries": 0, "health_check_interval": 10}
 # The memory broker is polled. At this rate an idle server spends under 1% of a core on it.
@@ -14,12 +17,27 @@ _MEMORY_OPTIONS = {"polling_interval": 0.02}
 class DatabaseTask(Task):
     """Treats the database connection as a web request does. Celery's own fix-up would reopen SQLite for each task."""
 
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        with correlation.scope({**(self.request.get("log_ids") or {}), "task": self.name}):
+            return super().__call__(*args, **kwargs)
+
     def after_return(self, *args: Any, **kwargs: Any) -> None:
         if not self.request.is_eager:
             close_old_connections()
 
 
-app = Celery("secondkey", task_cls=DatabaseTask, fixups=[])
+class App(Celery):
+    stand_in: Callable[[str, tuple[Any, ...]], None] | None = None
+    """Set by beat while the broker is away. It runs this process's tasks instead."""
+
+    def send_task(self, name: str, args: Any = None, *others: Any, **options: Any) -> Any:
+        if stand_in := self.stand_in:
+            return stand_in(name, tuple(args or ()))
+        options["headers"] = {**(options.get("headers") or {}), "log_ids": correlation.current()}
+        return super().send_task(name, args, *others, **options)
+
+
+app = App("secondkey", task_cls=DatabaseTask, fixups=[])
 app.conf.update(
     broker_url=settings.REDIS_URL or "memory://localhost/",
     broker_transport_options=_REDIS_OPTIONS if settings.REDIS_URL else _MEMORY_OPTIONS,
@@ -31,8 +49,8 @@ app.conf.update(
     task_publish_retry=False,
     worker_enable_remote_control=False,
     worker_hijack_root_logger=False,
-    # Unlimited for the memory broker, which otherwise stalls between batches.
-    worker_prefetch_multiplier=1 if settings.REDIS_URL else 0,
+    # No limit: a threads pool acknowledges late, and with a limit the consumer stalls between batches.
+    worker_prefetch_multiplier=0,
 )
 app.set_default()
 app.autodiscover_tasks(settings.OWN_APPS)

@@ -5,13 +5,12 @@ import logging
 import os
 import re
 import sys
-from contextvars import ContextVar
 from datetime import UTC, datetime
 from typing import Any
 
 from django.core.exceptions import ImproperlyConfigured
 
-correlation_id: ContextVar[str] = ContextVar("correlation_id", default="")
+from core import correlation
 
 _SECRETS = re.compile(
     r"""(?<=://)[^/@\s]*:[^/\s]*(?=@)        # credentials in an address
@@ -23,16 +22,29 @@ _SECRETS = re.compile(
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
 
+def loggable_path(request: Any) -> str:
+    """An API path holds only ids. A page's may be a one-time link, so its pattern stands in for it."""
+    if request.path_info.startswith(("/api/", "/static/")):
+        return str(request.path_info[:200])
+    return f"/{request.resolver_match.route}" if request.resolver_match else "(no route)"
+
+
+def _message(record: logging.LogRecord) -> str:
+    message, request = record.getMessage(), getattr(record, "request", None)
+    if request is not None and hasattr(request, "resolver_match"):
+        message = message.replace(request.path, loggable_path(request))
+    return _SECRETS.sub("[hidden]", message)
+
+
 def _fields(formatter: logging.Formatter, record: logging.LogRecord) -> dict[str, Any]:
     fields = {
         "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
         "level": record.levelname.lower(),
         "logger": record.name,
-        "message": _SECRETS.sub("[hidden]", record.getMessage()),
+        "message": _message(record),
+        **correlation.current(),
         **getattr(record, "fields", {}),
     }
-    if current := correlation_id.get():
-        fields.setdefault("correlation_id", current)
     if record.exc_info:
         fields["exception"] = _SECRETS.sub("[hidden]", formatter.formatException(record.exc_info))
     return fields

@@ -1,0 +1,92 @@
+"""Runs a process's roles on threads. The main thread keeps the signals and the heartbeat."""
+
+import gc
+import logging
+import os
+import signal
+import sys
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from threading import Thread, Timer
+from typing import Protocol
+
+from core.background import stopping
+from core.errors import Refusal
+from secondkey.server import heartbeats
+
+logger = logging.getLogger(__name__)
+
+GRACE_SECONDS = 8
+"""For work in hand at shutdown. Below the 10 s after which Docker kills; what is cut off is found again by a sweep."""
+
+
+class Role(Protocol):
+    name: str
+    threads: list[Thread]
+
+    def start(self) -> None: ...
+
+    def stop(self) -> None: ...
+
+
+class Supervisor:
+    """Made early, so that a signal during a migration lets the migration finish."""
+
+    def __init__(self) -> None:
+        self.asked_to_stop = False
+        self._roles: Sequence[Role] = ()
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, self._on_signal)
+
+    @contextmanager
+    def running(self, roles: Sequence[Role]) -> Iterator[None]:
+        self._roles = roles
+        self._beat()
+        # What is loaded by now lives for ever. Frozen, it is not walked by each full collection.
+        gc.freeze()
+        try:
+            for role in roles:
+                role.start()
+            yield
+        finally:
+            self._stop()
+
+    def wait(self) -> None:
+        """Until a signal comes. A role that dies ends the process, for whatever started it to start it again."""
+        next_beat = time.monotonic() + heartbeats.EVERY_SECONDS
+        while not self.asked_to_stop:
+            time.sleep(0.1)
+            if dead := [thread.name for thread in self._threads() if not thread.is_alive()]:
+                raise Refusal("role_died", f"Stopping, because the {dead[0]} thread has died. The log says why.")
+            if time.monotonic() >= next_beat:
+                self._beat()
+                next_beat = time.monotonic() + heartbeats.EVERY_SECONDS
+
+    def _beat(self) -> None:
+        heartbeats.beat([role.name for role in self._roles])
+
+    def _threads(self) -> list[Thread]:
+        return [thread for role in self._roles for thread in role.threads]
+
+    def _on_signal(self, number: int, frame: object) -> None:
+        if self.asked_to_stop and number == signal.SIGINT:
+            _exit_now(130)
+        self.asked_to_stop = True
+
+    def _stop(self) -> None:
+        last_resort = Timer(GRACE_SECONDS + 1, _exit_now, [0 if self.asked_to_stop else 1])
+        last_resort.daemon = True
+        last_resort.start()
+        stopping.set()
+        for role in self._roles:
+            role.stop()
+        heartbeats.leave()
+        for thread in self._threads():
+            if thread.is_alive():
+                thread.join()
+
+
+def _exit_now(code: int) -> None:
+    sys.stdout.flush()
+    os._exit(code)

@@ -1,0 +1,89 @@
+"""Callers take turns at the web threads, so that one who floods the server queues only behind itself."""
+
+import asyncio
+from collections import Counter, deque
+from collections.abc import AsyncIterator, Hashable
+from contextlib import asynccontextmanager
+from enum import Enum, auto
+
+from core.errors import Throttled, Unavailable
+
+
+class Place(Enum):
+    NEW = auto()
+    """At the back of the caller's queue, or refused if that is full."""
+    BACK = auto()
+    FRONT = auto()
+
+
+class Turns:
+    """One caller gets at most half of the threads and a quarter of the queue. For the event loop's thread only."""
+
+    def __init__(self, threads: int, max_queued: int) -> None:
+        self._free = threads
+        self._threads_each = max(1, threads // 2)
+        self._max_queued = max_queued
+        self._queued = 0
+        self._running: Counter[Hashable] = Counter()
+        self._queues: dict[Hashable, deque[asyncio.Future[None]]] = {}
+
+    @asynccontextmanager
+    async def take(self, caller: Hashable, place: Place = Place.NEW) -> AsyncIterator[None]:
+        if self._free and self._running[caller] < self._threads_each:
+            self._start(caller)
+        else:
+            await self._queue(caller, place)
+        try:
+            yield
+        finally:
+            self._finish(caller)
+
+    async def _queue(self, caller: Hashable, place: Place) -> None:
+        if place is Place.NEW:
+            self._refuse_when_full(caller)
+        turn = asyncio.get_running_loop().create_future()
+        queue = self._queues.setdefault(caller, deque())
+        queue.insert(0 if place is Place.FRONT else len(queue), turn)
+        self._queued += place is Place.NEW
+        try:
+            await turn
+        except asyncio.CancelledError:
+            if not turn.cancelled():
+                self._finish(caller)
+            raise
+        finally:
+            self._queued -= place is Place.NEW
+
+    def _refuse_when_full(self, caller: Hashable) -> None:
+        if len(self._queues.get(caller, ())) >= self._max_queued // 4:
+            raise Throttled("Too many of your requests are queued. Send this one again shortly.", retry_after=1)
+        if self._queued >= self._max_queued:
+            raise Unavailable("The server is overloaded. Send the same request again.")
+
+    def _start(self, caller: Hashable) -> None:
+        self._free -= 1
+        self._running[caller] += 1
+
+    def _finish(self, caller: Hashable) -> None:
+        self._free += 1
+        self._running[caller] -= 1
+        if not self._running[caller]:
+            del self._running[caller]
+        while self._free and self._serve_next():
+            pass
+
+    def _serve_next(self) -> bool:
+        for caller in self._queues:
+            if self._running[caller] < self._threads_each:
+                break
+        else:
+            return False
+        # Taken out and put back, the caller goes to the end of the round.
+        queue = self._queues.pop(caller)
+        turn = queue.popleft()
+        if queue:
+            self._queues[caller] = queue
+        if not turn.cancelled():
+            self._start(caller)
+            turn.set_result(None)
+        return True
