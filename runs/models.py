@@ -1,0 +1,243 @@
+from datetime import datetime
+from typing import Any
+
+from django.db import models
+from django.db.models import Q
+from django.utils import timezone
+
+from core.encryption import EncryptedTextField
+from core.fields import ExactJSONField, IdField
+from core.ids import ID_LENGTH
+from runs.rules.verdicts import VERDICTS, Verdict
+
+
+def _owned_by(model: str, **options: Any) -> Any:
+    """Every such key leads one of its table's own indexes, or is never searched by."""
+    return models.ForeignKey(model, models.CASCADE, **{"related_name": "+", "db_index": False, **options})
+
+
+class Run(models.Model):
+    """Kept narrow, since every proposal locks and reads it. What grows with its events is in `Summary`."""
+
+    id = IdField("run")
+    workspace = _owned_by("accounts.Workspace")
+    agent = _owned_by("accounts.Agent")
+    key = models.CharField(max_length=200)
+    title = models.CharField(max_length=500, default="")
+    parent = models.ForeignKey("self", models.CASCADE, null=True, related_name="children", db_index=False)
+    root_id = models.CharField(max_length=ID_LENGTH)
+    depth = models.PositiveIntegerField(default=0)
+    agents = ExactJSONField(null=True)
+    contract = ExactJSONField(null=True)
+    # NULL rather than empty, so that their indexes hold only the runs that have one.
+    correlation_id = models.CharField(max_length=200, null=True)  # noqa: DJ001
+    trigger_id = models.CharField(max_length=200, null=True)  # noqa: DJ001
+    trigger_kind = models.CharField(max_length=40, default="")
+    created_at = models.DateTimeField(default=timezone.now)
+
+    epoch = models.PositiveIntegerField(default=1)
+    worker = models.CharField(max_length=200, default="")
+    assigned_at = models.DateTimeField(null=True)
+    reassigned_at = models.DateTimeField(null=True)
+    started_at = models.DateTimeField(null=True)
+    ended = models.CharField(max_length=12, default="")
+    ended_at = models.DateTimeField(null=True)
+    ended_with_parent = models.BooleanField(default=False)
+
+    verdict = models.CharField(max_length=24, default="dispatched")
+    urgency = models.PositiveSmallIntegerField(default=VERDICTS["dispatched"].urgency)
+    due_at = models.DateTimeField(null=True, default=timezone.now)
+    """When the verdict must next be worked out: now after any change, later if a clock is running, else never."""
+
+    class Meta:
+        constraints = (
+            models.UniqueConstraint(fields=["key", "agent"], name="run_key"),
+            models.UniqueConstraint(
+                fields=["trigger_id", "agent", "trigger_kind"], condition=Q(trigger_id__isnull=False), name="run_trigger"
+            ),
+        )
+        indexes = (
+            models.Index(fields=["workspace", "id"], name="run_newest"),
+            models.Index(fields=["workspace", "urgency", "id"], name="run_urgent"),
+            models.Index(fields=["agent", "id"], name="run_of_agent"),
+            models.Index(fields=["due_at"], condition=Q(due_at__isnull=False), name="run_due"),
+            models.Index(fields=["parent"], condition=Q(parent__isnull=False), name="run_parent"),
+            models.Index(fields=["root_id"], condition=Q(parent__isnull=False), name="run_tree"),
+            models.Index(fields=["correlation_id"], condition=Q(correlation_id__isnull=False), name="run_correlation"),
+        )
+
+    def __str__(self) -> str:
+        return self.title or self.key
+
+    @property
+    def judged(self) -> Verdict:
+        return VERDICTS[self.verdict]
+
+    @staticmethod
+    def first_id_at(moment: datetime) -> str:
+        """Ids begin with their run's time, so a range of ids is a range of time that needs no index of its own."""
+        return f"run_{max(0, int(moment.timestamp() * 1000)):012x}"
+
+
+class Summary(models.Model):
+    """Lets a run of any length be read at the cost of one row. Written only while the run's row is locked."""
+
+    run = models.OneToOneField(Run, models.CASCADE, primary_key=True)
+    usage = ExactJSONField(default=dict)
+    trail = ExactJSONField(default=list)
+    evidence = ExactJSONField(default=list)
+    counted = ExactJSONField(default=dict)
+    """The figures that the tallies hold for this run, so that only a difference is ever added to them."""
+    told = ExactJSONField(default=list)
+
+
+class Event(models.Model):
+    run = _owned_by("runs.Run", related_name="events")
+    workspace_id = models.CharField(max_length=ID_LENGTH)
+    source = models.CharField(max_length=210)
+    """An agent's id, `secondkey`, or `check:` and a destination's name."""
+    key = models.CharField(max_length=200)
+    type = models.CharField(max_length=16)
+    at = models.DateTimeField()
+    epoch = models.PositiveIntegerField()
+    approval_id = models.CharField(max_length=ID_LENGTH, default="")
+    data = ExactJSONField()
+    content = ExactJSONField(null=True)
+    """Whatever an agent or a person wrote. The rest of the row stands without it."""
+    is_receipt = models.BooleanField(default=False)
+    failed = models.BooleanField(default=False)
+    retry = models.BooleanField(default=False)
+    tokens = models.BigIntegerField(null=True)
+    """Set on what a budget counts: model calls and retries."""
+    cost = models.BigIntegerField(null=True)
+    """Billionths of a US dollar: SQLite would keep a decimal as a float."""
+
+    class Meta:
+        constraints = (models.UniqueConstraint(fields=["run", "source", "key"], name="event_once"),)
+        indexes = (
+            models.Index(fields=["run", "at", "id"], name="event_timeline"),
+            models.Index(fields=["run"], condition=Q(is_receipt=True), name="event_receipts"),
+            models.Index(fields=["run", "at", "id"], condition=Q(failed=True), name="event_failed"),
+            models.Index(fields=["workspace_id", "at"], condition=Q(tokens__isnull=False), name="event_metered"),
+        )
+
+
+class Trace(models.Model):
+    agent = _owned_by("accounts.Agent")
+    trace_id = models.CharField(max_length=32)
+    run = models.ForeignKey(Run, models.CASCADE, null=True, related_name="+")
+    key = models.CharField(max_length=200)
+    key_rank = models.PositiveSmallIntegerField()
+    seen_at = models.DateTimeField(db_index=True)
+
+    class Meta:
+        constraints = (models.UniqueConstraint(fields=["agent", "trace_id"], name="trace_once"),)
+
+
+class Span(models.Model):
+    """A span's place in its trace, without content. Kept since a later span can change what an earlier one means."""
+
+    trace = _owned_by("runs.Trace", related_name="spans")
+    span_id = models.CharField(max_length=16)
+    outline = ExactJSONField()
+
+    class Meta:
+        constraints = (models.UniqueConstraint(fields=["trace", "span_id"], name="span_once"),)
+
+
+class Tally(models.Model):
+    """An agent's figures for one UTC day, or for all time."""
+
+    workspace = _owned_by("accounts.Workspace")
+    agent = _owned_by("accounts.Agent")
+    period = models.CharField(max_length=10)
+    figures = ExactJSONField(default=dict)
+
+    class Meta:
+        constraints = (models.UniqueConstraint(fields=["workspace", "period", "agent"], name="tally_once"),)
+
+
+class Mark(models.Model):
+    """A run's part in one measure on one day: the way from a chart to the runs behind it."""
+
+    run = _owned_by("runs.Run", db_index=True)
+    workspace_id = models.CharField(max_length=ID_LENGTH)
+    measure = models.CharField(max_length=30)
+    day = models.CharField(max_length=10)
+    weight = models.BigIntegerField()
+
+    class Meta:
+        indexes = (models.Index(fields=["workspace_id", "measure", "day", "weight", "id"], name="mark_worst"),)
+
+
+class Price(models.Model):
+    """A workspace's own price for a model, in US dollars per million tokens."""
+
+    id = IdField("prc")
+    workspace = _owned_by("accounts.Workspace")
+    model = models.CharField(max_length=200)
+    input = models.DecimalField(max_digits=12, decimal_places=6)
+    cached = models.DecimalField(max_digits=12, decimal_places=6, null=True)
+    output = models.DecimalField(max_digits=12, decimal_places=6)
+    backfill_from = models.DateTimeField(null=True)
+    """While set, earlier calls without a price are being given one, and this is how far that has come."""
+
+    class Meta:
+        constraints = (models.UniqueConstraint(fields=["workspace", "model"], name="price_once"),)
+
+
+class Destination(models.Model):
+    """A system that the built-in check may read, to verify a deliverable or to settle an unknown effect."""
+
+    id = IdField("dst")
+    workspace = _owned_by("accounts.Workspace")
+    name = models.CharField(max_length=200)
+    token = EncryptedTextField(default="")
+    record_url = models.CharField(max_length=2000, default="")
+    record_test = models.TextField(default="")
+    operation_url = models.CharField(max_length=2000, default="")
+    operation_test = models.TextField(default="")
+    trust_absence = models.BooleanField(default=False)
+
+    class Meta:
+        constraints = (models.UniqueConstraint(fields=["workspace", "name"], name="destination_once"),)
+
+
+class Check(models.Model):
+    """A look at a destination that is still owed: at a run's deliverables, or at one operation."""
+
+    run = _owned_by("runs.Run")
+    destination = models.ForeignKey(Destination, models.CASCADE, related_name="+")
+    operation_id = models.CharField(max_length=200, default="")
+    due_at = models.DateTimeField(null=True, db_index=True)
+    attempts = models.PositiveIntegerField(default=0)
+    problem = models.CharField(max_length=500, default="")
+
+    class Meta:
+        constraints = (models.UniqueConstraint(fields=["run", "destination", "operation_id"], name="check_once"),)
+
+
+class Schedule(models.Model):
+    agent = models.OneToOneField("accounts.Agent", models.CASCADE, primary_key=True, related_name="+")
+    cron = models.CharField(max_length=200)
+    time_zone = models.CharField(max_length=64)
+    grace = models.DurationField()
+    next_at = models.DateTimeField()
+    due_at = models.DateTimeField(db_index=True)
+
+
+class Lapse(models.Model):
+    """Scheduled runs that did not start, or one that started while the last was still going."""
+
+    id = IdField("lap")
+    workspace = _owned_by("accounts.Workspace")
+    agent = _owned_by("accounts.Agent")
+    kind = models.CharField(max_length=12)
+    first_at = models.DateTimeField()
+    last_at = models.DateTimeField()
+    count = models.PositiveIntegerField(default=1)
+    run = models.ForeignKey(Run, models.SET_NULL, null=True, related_name="+")
+    dismissed = models.BooleanField(default=False)
+
+    class Meta:
+        indexes = (models.Index(fields=["workspace", "dismissed", "id"], name="lapse_open"),)

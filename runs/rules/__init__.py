@@ -1,0 +1,1 @@
+"""Pure functions over plain values, with the clock passed in."""

@@ -1,0 +1,246 @@
+"""What the runs API takes and gives."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, BeforeValidator, Field, StringConstraints
+
+from core.schemas import Duration, Money, Name, Shape, Text, Timestamp
+from runs.rules.receipts import Contract
+from runs.rules.verdicts import VERDICTS
+
+MOST_EVENTS = 50_000
+MOST_TOKENS = 10**10
+
+Names = Annotated[list[Name], Field(max_length=100)]
+Line = Annotated[str, StringConstraints(max_length=500)]
+Count = Annotated[int, Field(ge=0, le=MOST_TOKENS)]
+VerdictName = Literal[tuple(VERDICTS)]  # type: ignore[valid-type]
+
+
+def _none_for_zero(value: object) -> object:
+    return None if isinstance(value, int | float) and 0 <= value < 0.001 else value
+
+
+class TriggerShape(Shape):
+    kind: Annotated[str, StringConstraints(strip_whitespace=True, to_lower=True, min_length=1, max_length=40)] = Field(
+        examples=["cron", "webhook", "kafka", "sqs", "amqp", "database"]
+    )
+    id: Name | None = Field(None, description="The same kind and id again find the same run.")
+
+
+class ContractShape(Shape):
+    outcome: Annotated[str, StringConstraints(max_length=2000)] | None = None
+    owner: Name | None = None
+    deadline: Timestamp | None = None
+    deliverables: Names | None = None
+    verifiers: Names | None = Field(None, description="Names of agents, or of destinations for the built-in check.")
+    records: Annotated[dict[Name, Name], Field(max_length=100)] | None = Field(
+        None, description="For the built-in check: each deliverable's record at the destination."
+    )
+    heartbeat_every: Duration | None = None
+    progress_every: Duration | None = None
+
+    def stored(self) -> dict[str, Any]:
+        return {name: value for name, value in self.model_dump(mode="json").items() if value}
+
+    def terms(self) -> Contract:
+        return Contract(
+            self.outcome or "",
+            self.owner or "",
+            self.deadline,
+            tuple(dict.fromkeys(self.deliverables or ())),
+            tuple(self.verifiers or ()),
+            self.heartbeat_every,
+            self.progress_every,
+        )
+
+
+class NewRun(Shape):
+    key: Name
+    title: Line | None = None
+    parent: Name | None = Field(None, description="A key or an id.")
+    agents: Names | None = None
+    correlation_id: Name | None = None
+    trigger: TriggerShape | None = None
+    contract: ContractShape | None = None
+
+
+class Assignment(Shape):
+    worker: Name
+
+
+class Cancellation(Shape):
+    reason: Text = ""
+
+
+class ScheduleShape(Shape):
+    cron: Name = Field(examples=["30 2 * * *"])
+    time_zone: Name = "UTC"
+    grace: Duration | None = Field(None, description="How late a run may start. Five minutes unless given.")
+
+
+class _Event(Shape):
+    id: Name
+    at: Timestamp | None = None
+    epoch: Annotated[int, Field(ge=1, le=2**31 - 1)] | None = None
+    duration: Annotated[Duration | None, BeforeValidator(_none_for_zero)] = None
+
+
+class SignOfLife(_Event):
+    type: Literal["started", "heartbeat"]
+    worker: Name | None = None
+
+
+class MessageEvent(_Event):
+    type: Literal["message"]
+    role: Name | None = None
+    content: Any = None
+
+
+class ModelCallEvent(_Event):
+    type: Literal["model_call"]
+    model: Name | None = None
+    provider: Name | None = None
+    prompt_version: Name | None = None
+    input_tokens: Count | None = Field(None, description="Cached tokens included.")
+    cached_tokens: Count | None = None
+    cache_write_tokens: Count | None = None
+    output_tokens: Count | None = None
+    cost: Money | None = Field(None, description="US dollars.")
+    error: Any = None
+    attempt: Count | None = None
+    retry_reason: Text | None = None
+
+
+class ToolCallEvent(_Event):
+    type: Literal["tool_call"]
+    tool: Name | None = None
+    call_id: Name | None = None
+    arguments: Any = None
+    result: Any = None
+    error: Any = None
+    attempt: Count | None = None
+    retry_reason: Text | None = None
+
+
+class ProgressEvent(_Event):
+    type: Literal["progress"]
+    milestone: Annotated[str, StringConstraints(min_length=1, max_length=2000)] | int
+
+
+class WaitEvent(_Event):
+    type: Literal["wait"]
+    wait_id: Name
+    owner: Line | None = None
+    deadline: Timestamp | None = None
+    resume_token: str | None = Field(None, description="Only the fact that there is one is stored.")
+
+
+class WaitEndedEvent(_Event):
+    type: Literal["wait_ended"]
+    wait_id: Name
+
+
+class EffectEvent(_Event):
+    type: Literal["effect"]
+    operation_id: Name
+    state: Literal["none", "attempted", "verified", "rejected", "unknown", "compensated"]
+    tool: Name | None = None
+
+
+class DeliverableEvent(_Event):
+    type: Literal["deliverable"]
+    name: Name
+    passed: bool
+    method: Literal["check", "judgement"] = "check"
+    confidence: Annotated[float, Field(ge=0, le=1)] | None = None
+    evidence: Any = None
+
+
+class FinishedEvent(_Event):
+    type: Literal["finished"]
+    status: Literal["completed", "failed", "cancelled"]
+
+
+AnyEvent = Annotated[
+    SignOfLife
+    | MessageEvent
+    | ModelCallEvent
+    | ToolCallEvent
+    | ProgressEvent
+    | WaitEvent
+    | WaitEndedEvent
+    | EffectEvent
+    | DeliverableEvent
+    | FinishedEvent,
+    Field(discriminator="type"),
+]
+
+
+class EventBatch(Shape):
+    events: Annotated[list[AnyEvent], Field(max_length=MOST_EVENTS)]
+
+
+class EventsStored(BaseModel):
+    stored: int
+    skipped: int
+
+
+class RunEvent(BaseModel, extra="allow"):
+    """An event, with the fields of its type."""
+
+    id: str
+    type: str
+    at: str
+    epoch: int
+    source: str
+
+
+class RunEvidence(BaseModel):
+    kind: str
+    detail: str
+    source: str
+    at: str
+    age: float = Field(description="Seconds.")
+    owner: str | None
+    subject: str | None
+
+
+class RunTotals(BaseModel):
+    model_calls: int
+    tool_calls: int
+    retries: int
+    input_tokens: int
+    cached_tokens: int
+    output_tokens: int
+    cost: str | None = Field(description="US dollars; null when no call has a price.")
+    unpriced_calls: int
+    review_seconds: float
+
+
+class RunReply(BaseModel):
+    id: str
+    key: str
+    url: str
+    title: str | None
+    agent: str
+    agents: list[str]
+    parent: str | None
+    correlation_id: str | None
+    trigger: TriggerShape | None
+    contract: ContractShape
+    created_at: str
+    epoch: int
+    worker: str | None
+    verdict: VerdictName
+    advice: str
+    evidence: list[RunEvidence]
+    totals: RunTotals
+    totals_with_children: RunTotals | None = Field(None, description="Left out of lists.")
+
+
+class ScheduleReply(BaseModel):
+    cron: str
+    time_zone: str
+    grace: str
+    next_at: str

@@ -1,0 +1,150 @@
+"""Creating, assigning and ending runs."""
+
+from datetime import datetime
+from typing import Any
+
+from django.utils import timezone
+
+from accounts.actors import Actor
+from audit.services import record
+from core.errors import Conflict, Invalid
+from core.transactions import lock_key, write
+from policies.rules import scrub
+from runs import signals
+from runs.models import Run
+from runs.schemas import NewRun
+from runs.selectors import descendants_of, visible_run
+from runs.services.locking import find_locked, find_locked_by_key, insert_run, lock_tree_and_row, require_worker
+from runs.services.receipts import write_receipt
+
+DEEPEST = 100
+
+
+def create_run(actor: Actor, new: NewRun, *, created_at: datetime | None = None) -> tuple[Run, bool]:
+    """The run with this key or trigger, and whether it is new. A known run has its unset fields filled."""
+    with write():
+        key = _key_for_trigger(actor, new) or new.key
+        parent = _parent(actor, new.parent, key) if new.parent else None
+        run, created = find_locked_by_key(actor, key), False
+        if run is None:
+            run, created = insert_run(actor, key, created_at=created_at, **_placed_under(parent))
+        if parent and not run.parent_id:
+            _adopt(run, parent)
+        filled = _fill(run, new)
+        if created or filled:
+            record(actor, "run.created" if created else "run.described", run.id, content={"key": run.key, **filled})
+    return run, created
+
+
+def assign(actor: Actor, run_id: str, worker: str) -> Run:
+    """Hand the run to a worker. The new epoch fences every earlier one."""
+    with write():
+        run = _lock_to_steer(actor, run_id)
+        if run.worker == worker and not run.ended and actor.agent:
+            return run
+        now = timezone.now()
+        if run.ended != "completed" and (run.worker or not actor.agent):
+            run.reassigned_at = now
+        if run.ended:
+            cut_off = [other.id for other in descendants_of(run) if other.ended_with_parent]
+            Run.objects.filter(pk__in=cut_off).update(ended="", ended_at=None, ended_with_parent=False, due_at=now)
+        run.epoch, run.worker, run.assigned_at, run.due_at = run.epoch + 1, worker, now, now
+        run.started_at, run.ended, run.ended_at, run.ended_with_parent = None, "", None, False
+        run.save()
+        write_receipt(run, {"type": "assigned", "worker": worker})
+        record(actor, "run.assigned", run.id, facts={"epoch": run.epoch}, content={"worker": worker})
+    return run
+
+
+def cancel_run(actor: Actor, run_id: str, reason: str = "") -> Run:
+    """A run that has already ended stays as it is."""
+    with write():
+        run = _lock_to_steer(actor, run_id)
+        if not run.ended:
+            end_run(actor, run, "cancelled", scrub(reason))
+    return run
+
+
+def end_run(actor: Actor, run: Run, status: str, reason: str = "") -> None:
+    """End a run and its descendants on Secondkey's own word. The caller holds the root's lock."""
+    stopped = True if status == "stopped" else None
+    receipt = {"type": "finished", "status": "cancelled" if stopped else status, "stopped": stopped}
+    write_receipt(run, {**receipt, "content": {"reason": reason} if reason else None})
+    close_run(actor, run, status, reason, timezone.now())
+
+
+def close_run(actor: Actor, run: Run, status: str, reason: str, at: datetime) -> None:
+    """What follows from an ending, whoever reported it."""
+    now, below = timezone.now(), descendants_of(run)
+    run.ended, run.ended_at, run.ended_with_parent, run.due_at = status, at, False, now
+    run.save(update_fields=["ended", "ended_at", "ended_with_parent", "due_at"])
+    for other in below:
+        if not other.ended:
+            other.ended = "stopped" if status == "stopped" else "cancelled"
+            other.ended_at, other.ended_with_parent, other.due_at = at, True, now
+            other.save(update_fields=["ended", "ended_at", "ended_with_parent", "due_at"])
+    record(actor, "run.ended", run.id, facts={"outcome": status}, content={"reason": reason} if reason else None)
+    signals.run_ended(actor, [run, *below], status, reason)
+
+
+def _lock_to_steer(actor: Actor, run_id: str) -> Run:
+    run = visible_run(actor, run_id)
+    if actor.agent:
+        require_worker(actor, run)
+    else:
+        actor.require("operator")
+    return lock_tree_and_row(run)
+
+
+def _key_for_trigger(actor: Actor, new: NewRun) -> str | None:
+    if not new.trigger or not new.trigger.id:
+        return None
+    lock_key(f"trigger:{actor.id}:{new.trigger.kind}:{new.trigger.id}")
+    same = Run.objects.filter(agent_id=actor.id, trigger_kind=new.trigger.kind, trigger_id=new.trigger.id)
+    return same.values_list("key", flat=True).first()
+
+
+def _parent(actor: Actor, reference: str, key: str) -> Run:
+    if reference == key:
+        raise Invalid("A run cannot be its own parent.", pointer="/parent")
+    parent = find_locked(actor, reference) or insert_run(actor, reference)[0]
+    if parent.depth >= DEEPEST:
+        raise Invalid(f"Runs nest at most {DEEPEST} deep.", pointer="/parent")
+    return parent
+
+
+def _placed_under(parent: Run | None) -> dict[str, Any]:
+    if parent is None:
+        return {}
+    place = {"parent": parent, "root_id": parent.root_id, "depth": parent.depth + 1}
+    ended = {"ended": "cancelled", "ended_at": timezone.now(), "ended_with_parent": True}
+    return {**place, **ended} if parent.ended in ("cancelled", "stopped") else place
+
+
+def _adopt(run: Run, parent: Run) -> None:
+    # Denials, budgets and locks are kept by the root, so a run that has used them cannot change trees.
+    if parent.root_id == run.id or run.children.exists() or any(signals.has_requests(run)):
+        raise Conflict("parent_conflict", "This run already has requests or children, so it cannot be given a parent.")
+    place = {name: value for name, value in _placed_under(parent).items() if not (run.ended and "ended" in name)}
+    _save(run, place)
+
+
+def _fill(run: Run, new: NewRun) -> dict[str, Any]:
+    offered = {"title": scrub(new.title or "")[:500], "agents": new.agents, "correlation_id": new.correlation_id}
+    if new.trigger and not run.trigger_kind:
+        offered |= {"trigger_kind": new.trigger.kind, "trigger_id": new.trigger.id}
+    filled: dict[str, Any] = {name: value for name, value in offered.items() if value and not getattr(run, name)}
+    terms = new.contract.stored() if new.contract else {}
+    if terms.keys() - (run.contract or {}).keys():
+        outcome = {"outcome": scrub(terms["outcome"])[:2000]} if "outcome" in terms else {}
+        filled["contract"] = {**terms, **outcome, **(run.contract or {})}
+    if filled:
+        _save(run, filled)
+    return filled
+
+
+def _save(run: Run, fields: dict[str, Any]) -> None:
+    for name, value in fields.items():
+        setattr(run, name, value)
+    run.due_at = timezone.now()
+    run.save(update_fields=[*fields, "due_at"])

@@ -1,0 +1,89 @@
+"""Finding a run and taking the lock on its tree. This is on every proposal's path, so its SQL is written out."""
+
+import re
+import secrets
+from datetime import datetime
+from typing import Any
+
+from django.db import connection
+from django.utils import timezone
+
+from accounts.actors import Actor
+from core import rows
+from core.errors import Forbidden, NotFound
+from runs.models import Run
+from runs.selectors.access import role_in
+
+_ID = re.compile(r"run_[0-9a-f]{32}")
+_ROOT_OF_KEY = 'id = (SELECT root_id FROM runs_run WHERE "key" = %s AND agent_id = %s)'
+
+
+def lock_run(actor: Actor, reference: str) -> Run:
+    """The run that an agent is acting in, by its key or id, with the root locked. An unknown key makes a run."""
+    now = timezone.now()
+    run = find_locked(actor, reference) or insert_run(actor, reference, started_at=now)[0]
+    if run.started_at is None:
+        run.started_at = run.due_at = now
+        run.save(update_fields=["started_at", "due_at"])
+    return run
+
+
+def lock_root(root_id: str) -> Run:
+    if root := _locked("id = %s", root_id):
+        return root
+    raise NotFound
+
+
+def lock_tree_and_row(run: Run) -> Run:
+    """The run as it is now, with its root locked and then its own row."""
+    root = lock_root(run.root_id)
+    fresh = root if root.id == run.id else lock_root(run.id)
+    return fresh if fresh.root_id == root.id else lock_tree_and_row(fresh)
+
+
+def find_locked(actor: Actor, reference: str) -> Run | None:
+    if run := find_locked_by_key(actor, reference):
+        return run
+    named = Run.objects.filter(pk=reference).first() if _ID.fullmatch(reference) else None
+    if named is None:
+        return None
+    require_worker(actor, named)
+    return lock_tree_and_row(named)
+
+
+def find_locked_by_key(actor: Actor, key: str) -> Run | None:
+    root = _locked(_ROOT_OF_KEY, key, actor.id)
+    if root is None or (root.key == key and root.agent_id == actor.id and root.parent_id is None):
+        return root
+    return lock_tree_and_row(Run.objects.get(key=key, agent_id=actor.id))
+
+
+def insert_run(actor: Actor, key: str, *, created_at: datetime | None = None, **fields: Any) -> tuple[Run, bool]:
+    """A new run, or the one that another transaction has just made under this key."""
+    if not actor.agent:
+        raise Forbidden("agent_required", "Only an agent's token can start a run.")
+    created_at = created_at or timezone.now()
+    run_id = Run.first_id_at(created_at) + secrets.token_hex(10)
+    fields.setdefault("root_id", run_id)
+    run = Run(id=run_id, workspace_id=actor.workspace_id, agent=actor.agent, key=key, created_at=created_at, **fields)
+    rows.insert([run], ignore_conflicts=True)
+    if connection.vendor == "sqlite":
+        return run, True
+    stored = find_locked_by_key(actor, key)
+    if stored is None:
+        raise NotFound
+    return stored, stored.id == run_id
+
+
+def require_worker(actor: Actor, run: Run) -> None:
+    role = role_in(run, actor)
+    if role is None:
+        raise NotFound
+    if role != "worker":
+        raise Forbidden("verifier_only", "This agent verifies the run. It may report checks, but not act in the run.")
+
+
+def _locked(condition: str, *values: str) -> Run | None:
+    lock = " FOR NO KEY UPDATE" if connection.vendor == "postgresql" else ""
+    found = list(Run.objects.raw(f"SELECT * FROM runs_run WHERE {condition}{lock}", values))  # noqa: S608
+    return found[0] if found else None

@@ -1,0 +1,51 @@
+"""Secondkey's own receipts, and telling the assessor that a run has changed."""
+
+from collections.abc import Iterable, Mapping
+from datetime import datetime
+from typing import Any
+
+from django.db import connection
+from django.utils import timezone
+
+from core import rows
+from core.ids import new_id
+from core.schemas import parse_time
+from core.transactions import defer
+from runs.models import Event, Run
+from runs.rules.receipts import RECEIPT_TYPES, SECONDKEY
+
+_NOT_DATA = frozenset({"id", "type", "at", "epoch", "resume_token", "content"})
+# An unchanged value lets PostgreSQL leave the indexes alone. The row is locked all the same, so no change is missed.
+_MARK_DUE = "UPDATE runs_run SET due_at = CASE WHEN due_at <= %s THEN due_at ELSE %s END WHERE id = %s"
+
+
+def write_receipt(run: Run, event: Mapping[str, Any], *, source: str = SECONDKEY) -> None:
+    """Add a receipt that commits with the open `write()`. Free text belongs in its `content`, which can be erased."""
+    at = event.get("at") or timezone.now()
+    receipt = Event(
+        run_id=run.id,
+        workspace_id=run.workspace_id,
+        source=source,
+        key=event.get("id") or new_id("evt"),
+        type=event["type"],
+        at=at if isinstance(at, datetime) else parse_time(at),
+        epoch=event.get("epoch") or run.epoch,
+        approval_id=event.get("approval_id") or "",
+        data={name: value for name, value in event.items() if name not in _NOT_DATA and value is not None},
+        content=event.get("content") or None,
+        is_receipt=event["type"] in RECEIPT_TYPES,
+        failed=event.get("passed") is False,
+    )
+    defer(_insert, receipt)
+
+
+def mark_due(run_ids: Iterable[str]) -> None:
+    now = connection.ops.adapt_datetimefield_value(timezone.now())
+    with connection.cursor() as cursor:
+        for run_id in sorted(set(run_ids)):
+            cursor.execute(_MARK_DUE, [now, now, run_id])
+
+
+def _insert(receipts: list[Event]) -> None:
+    rows.insert(receipts, ignore_conflicts=True)
+    mark_due(receipt.run_id for receipt in receipts)

@@ -1,0 +1,17 @@
+from django.db.models import Q
+
+from accounts.actors import Actor
+from core.hooks import Hook
+from runs.models import Run
+
+run_ended: Hook[[Actor, list[Run], str, str], None] = Hook()
+"""`(actor, runs, status, reason)`, with the root locked. `runs` is the run that ended, then all its descendants."""
+
+visible_runs: Hook[[Actor], Q] = Hook()
+"""A condition on `Run` for those that a person may see without being an operator or auditor."""
+
+has_requests: Hook[[Run], bool] = Hook()
+"""Whether anything was proposed in a run, which ties it to its place in a tree."""
+
+operation_checked: Hook[[Actor, Run, str, bool, str], bool] = Hook()
+"""`(actor, run, operation_id, happened, evidence)`. A listener that keeps this operation settles it and says True."""
