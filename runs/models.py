@@ -53,7 +53,9 @@ class Run(models.Model):
         constraints = (
             models.UniqueConstraint(fields=["key", "agent"], name="run_key"),
             models.UniqueConstraint(
-                fields=["trigger_id", "agent", "trigger_kind"], condition=Q(trigger_id__isnull=False), name="run_trigger"
+                fields=["trigger_id", "agent", "trigger_kind"],
+                condition=Q(trigger_id__isnull=False),
+                name="run_trigger",
             ),
         )
         indexes = (
