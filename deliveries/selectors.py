@@ -1,11 +1,14 @@
 from datetime import datetime
 from typing import NamedTuple
 
-from django.db.models import Exists, OuterRef, QuerySet
+from django.db.models import Count, Exists, OuterRef, Q, QuerySet
 
 from accounts.actors import Actor
+from accounts.models import Agent
 from core.errors import NotFound
 from deliveries.models import ChatAddress, Delivery, Runtime
+
+_UNDELIVERED = (Delivery.State.PENDING, Delivery.State.FAILED)
 
 
 class Lane(NamedTuple):
@@ -14,6 +17,16 @@ class Lane(NamedTuple):
     workspace_id: str
     kind: str
     runtime_name: str
+
+
+class Backlog(NamedTuple):
+    waiting: int
+    failing: int
+    failed: int
+
+
+def lane_to(runtime: Runtime) -> Lane:
+    return Lane(runtime.workspace_id, Delivery.Kind.EVENT, runtime.name)
 
 
 def lane_of(delivery: Delivery) -> Lane:
@@ -35,6 +48,29 @@ def runtime(actor: Actor, runtime_id: str) -> Runtime:
     raise NotFound
 
 
+def agents_of(runtime: Runtime) -> QuerySet[Agent]:
+    return Agent.objects.filter(workspace_id=runtime.workspace_id, runtime=runtime.name, active=True).order_by("name")
+
+
+def delivery(actor: Actor, delivery_id: str) -> Delivery:
+    actor.require("admin", "operator")
+    if found := Delivery.objects.filter(workspace_id=actor.workspace_id, pk=delivery_id).first():
+        return found
+    raise NotFound
+
+
+def backlog(lane: Lane) -> Backlog:
+    open_, failed = Q(state=Delivery.State.PENDING), Q(state=Delivery.State.FAILED)
+    undelivered = Delivery.objects.filter(state__in=_UNDELIVERED, **lane._asdict())
+    return Backlog(
+        **undelivered.aggregate(
+            waiting=Count("pk", filter=open_ & Q(failures=0)),
+            failing=Count("pk", filter=open_ & Q(failures__gt=0)),
+            failed=Count("pk", filter=failed),
+        )
+    )
+
+
 def chat_address(workspace_id: str) -> str:
     found = ChatAddress.objects.filter(workspace_id=workspace_id).first()
     return found.url if found else ""
@@ -54,8 +90,7 @@ def history_of(lane: Lane) -> QuerySet[Delivery]:
 
 def troubled(workspace_id: str) -> QuerySet[Delivery]:
     """Given up, or failing and still being tried."""
-    states = (Delivery.State.PENDING, Delivery.State.FAILED)
-    return Delivery.objects.filter(state__in=states, workspace_id=workspace_id, failures__gt=0).defer("payload")
+    return Delivery.objects.filter(state__in=_UNDELIVERED, workspace_id=workspace_id, failures__gt=0).defer("payload")
 
 
 def due_lanes(now: datetime) -> set[Lane]:

@@ -1,7 +1,25 @@
+from django.urls import path
+
 from core.api import route
-from deliveries import api as handlers
+from deliveries.api import Acknowledge, Resumes
+from deliveries.views import chat, outbox, runtimes
 
 api = [
-    route("resumes", handlers.Resumes, "api-resumes"),
-    route("resumes/<str:id>/ack", handlers.Acknowledge, "api-resume-ack"),
+    route("resumes", Resumes, "api-resumes"),
+    route("resumes/<str:id>/ack", Acknowledge, "api-resume-ack"),
+]
+
+pages = [
+    path("settings/runtimes", runtimes.index, name="settings-runtimes"),
+    path("settings/runtimes/new", runtimes.new, name="settings-runtime-new"),
+    path("settings/runtimes/<str:id>", runtimes.detail, name="settings-runtime"),
+    path("settings/runtimes/<str:id>/test", runtimes.check, name="settings-runtime-test"),
+    path("settings/runtimes/<str:id>/secret", runtimes.rotate, name="settings-runtime-secret"),
+    path("settings/runtimes/<str:id>/remove", runtimes.remove, name="settings-runtime-remove"),
+    path("settings/chat", chat.address, name="settings-chat"),
+    path("settings/chat/test", chat.check, name="settings-chat-test"),
+    path("settings/chat/remove", chat.remove, name="settings-chat-remove"),
+    path("settings/mail", outbox.sent_mail, name="settings-mail"),
+    path("settings/deliveries/<str:id>", outbox.detail, name="delivery"),
+    path("settings/deliveries/<str:id>/redeliver", outbox.redeliver, name="delivery-redeliver"),
 ]

@@ -46,7 +46,7 @@ def acknowledge(actor: Actor, delivery_id: str, error: str | None = None) -> Del
 
 def check_collection(runtime: Runtime) -> str:
     """Nothing can be sent to a worker, so the test reads what workers have done."""
-    lane = selectors.Lane(runtime.workspace_id, Delivery.Kind.EVENT, runtime.name)
+    lane = selectors.lane_to(runtime)
     minute_ago = timezone.now() - timedelta(minutes=1)
     if waiting := selectors.pending_in(lane).filter(leased=False, attempts=0, created_at__lt=minute_ago).count():
         raise SendError(f"Resumes that have waited over a minute: {waiting}. Start a worker with the agent's token.")

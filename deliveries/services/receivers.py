@@ -7,7 +7,6 @@ from urllib.parse import urlsplit
 from django.utils import timezone
 
 from accounts.actors import Actor
-from accounts.models import Agent
 from audit.services import record
 from core.errors import Conflict, Invalid
 from core.transactions import lock_key, write
@@ -46,7 +45,7 @@ def save_runtime(actor: Actor, shape: RuntimeShape, *, secret: str = "") -> bool
         runtime.save()
         facts = {"name": runtime.name, "kind": runtime.kind, "host": _host(runtime.url), "changed": changed}
         record(actor, "runtime.changed" if stored else "runtime.added", runtime.id, facts=facts)
-        hurry(selectors.pending_in(Lane(actor.workspace_id, Delivery.Kind.EVENT, runtime.name)))
+        hurry(selectors.pending_in(selectors.lane_to(runtime)))
     return True
 
 
@@ -67,8 +66,7 @@ def rotate_secret(actor: Actor, runtime_id: str) -> str:
 def remove_runtime(actor: Actor, runtime_id: str) -> None:
     with write():
         runtime = selectors.runtime(actor, runtime_id)
-        users = Agent.objects.filter(workspace_id=actor.workspace_id, runtime=runtime.name).order_by("name")
-        if names := ", ".join(users.values_list("name", flat=True)):
+        if names := ", ".join(selectors.agents_of(runtime).values_list("name", flat=True)):
             raise Conflict("runtime_in_use", f"Give these agents another runtime first: {names}.")
         record(actor, "runtime.removed", runtime.id, facts={"name": runtime.name})
         runtime.delete()
