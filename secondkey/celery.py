@@ -10,8 +10,8 @@ from django.db import close_old_connections
 from core import correlation
 
 _REDIS_OPTIONS = {"socket_connect_timeout": 1, "socket_timeout": 3, "max_retries": 0, "health_check_interval": 10}
-# The memory broker is polled. At this rate an idle server spends under 1% of a core on it.
-_MEMORY_OPTIONS = {"polling_interval": 0.02}
+# The memory broker is polled. At this rate an idle server spends about 1% of a core on it.
+_MEMORY_OPTIONS = {"polling_interval": 0.01}
 
 
 class DatabaseTask(Task):

@@ -51,7 +51,11 @@ class Console:
 
 
 def run_command(arguments: list[str], env: dict[str, str]) -> str:
-    with io.TextIOWrapper(io.BytesIO(), encoding="utf-8") as output, redirect_stdout(output), patch.dict(os.environ, env):
+    with (
+        io.TextIOWrapper(io.BytesIO(), encoding="utf-8") as output,
+        redirect_stdout(output),
+        patch.dict(os.environ, env),
+    ):
         call_command(*arguments)
         output.seek(0)
         return output.read()

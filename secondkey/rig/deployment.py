@@ -121,7 +121,11 @@ class Deployment:
         if not self.database_url:
             return {"web": ["--port", str(self.ports[0])]}
         webs = {_numbered("web", n): ["--only", "web", "--port", str(port)] for n, port in enumerate(self.ports)}
-        return {**webs, **{_numbered("worker", n): ["--only", "worker"] for n in range(workers)}, "beat": ["--only", "beat"]}
+        return {
+            **webs,
+            **{_numbered("worker", n): ["--only", "worker"] for n in range(workers)},
+            "beat": ["--only", "beat"],
+        }
 
 
 def _numbered(role: str, index: int) -> str:

@@ -94,7 +94,7 @@ class Process:
 
         eventually(check, timeout, what=f"{self.log_file.stem} to start")
 
-    def signal(self, number: int) -> None:
+    def send_signal(self, number: int) -> None:
         if self.running:
             with suppress(ProcessLookupError):
                 os.killpg(self.pid, number)
@@ -104,7 +104,7 @@ class Process:
 
     def stop(self, number: int = signal.SIGTERM) -> int | None:
         """Ask it to end, and return its exit code."""
-        self.signal(number)
+        self.send_signal(number)
         try:
             return self.wait()
         except subprocess.TimeoutExpired:
@@ -112,5 +112,5 @@ class Process:
             raise
 
     def kill(self) -> None:
-        self.signal(signal.SIGKILL)
+        self.send_signal(signal.SIGKILL)
         self.wait()

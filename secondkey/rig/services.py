@@ -60,7 +60,9 @@ class Postgres:
         (self._folder / "password").write_text(password)
         self._owner = self._unprivileged_owner()
         chosen = {"port": str(port), "listen_addresses": "127.0.0.1", "unix_socket_directories": "", **settings}
-        options = [word for name, value in {"max_connections": "300", **chosen}.items() for word in ("-c", f"{name}={value}")]
+        options = [
+            word for name, value in {"max_connections": "300", **chosen}.items() for word in ("-c", f"{name}={value}")
+        ]
         arguments = [program("postgres"), "-D", self._folder / "data", *options]
         self.process = Process(arguments, self._folder / "postgres.log", cwd=self._folder, **self._owner)
 
@@ -89,7 +91,11 @@ class Postgres:
     def _initialise(self) -> None:
         options = ["-U", "secondkey", "--pwfile", "password", "-A", "scram-sha-256", "-E", "UTF8", "--no-locale", "-N"]
         done = subprocess.run(  # noqa: S603 - only the rig's own commands
-            [program("initdb"), "-D", "data", *options], cwd=self._folder, capture_output=True, check=False, **self._owner
+            [program("initdb"), "-D", "data", *options],
+            cwd=self._folder,
+            capture_output=True,
+            check=False,
+            **self._owner,
         )
         if done.returncode:
             raise RigError(f"initdb failed: {done.stderr.decode()}")

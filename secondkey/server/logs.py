@@ -15,7 +15,7 @@ from core import correlation
 _SECRETS = re.compile(
     r"""(?<=://)[^/@\s]*:[^/\s]*(?=@)        # credentials in an address
       | (?<=Bearer\ )[\w.~+/=-]{12,}
-      | \bwhsec_[\w+/=]+
+      | \b(?:whsec|sk2)_[\w+/=]+
     """,
     re.VERBOSE,
 )
@@ -88,6 +88,6 @@ LOGGING = {
         "secondkey.requests": {"level": _REQUEST_LEVEL},
         # Below these levels they would log whole addresses, which can hold a one-time link or a chat webhook's secret.
         **{name: {"level": "ERROR", "handlers": []} for name in ("django", "kombu", "psycopg")},
-        **{name: {"level": "WARNING"} for name in ("asyncio", "celery", "httpcore", "httpx", "uvicorn")},
+        **{name: {"level": "WARNING"} for name in ("asyncio", "celery", "httpcore", "httpx", "mail", "uvicorn")},
     },
 }

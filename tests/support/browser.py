@@ -74,7 +74,9 @@ def accessibility_violations(page):
     found = []
     for scheme in ("dark", "light"):
         page.emulate_media(color_scheme=scheme)
-        result = page.evaluate("tags => axe.run({runOnly: tags, resultTypes: ['violations'], preload: false})", _WCAG_22_AA)
+        result = page.evaluate(
+            "tags => axe.run({runOnly: tags, resultTypes: ['violations'], preload: false})", _WCAG_22_AA
+        )
         found += [
             f"{scheme}: {violation['id']} at {node['target']}: {node.get('failureSummary', violation['help'])}"
             for violation in result["violations"]

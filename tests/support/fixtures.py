@@ -78,7 +78,9 @@ def server_factory(request, tmp_path_factory):
         with ExitStack() as stack:
             if POSTGRES_URL and not embedded:
                 needs_program("redis-server")
-                options["database_url"] = services.create_database(POSTGRES_URL, postgres_template() if migrated else "")
+                options["database_url"] = services.create_database(
+                    POSTGRES_URL, postgres_template() if migrated else ""
+                )
                 stack.callback(services.drop_database, POSTGRES_URL, options["database_url"])
             server = Server(tmp_path_factory.mktemp("server"), **options)
             stack.callback(server.close)

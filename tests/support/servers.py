@@ -45,7 +45,12 @@ def child_environment():
 
 
 def migrate(data_dir, database_url=""):
-    env = {**clean_environment(), **child_environment(), "SECONDKEY_DATA_DIR": str(data_dir), "DATABASE_URL": database_url}
+    env = {
+        **clean_environment(),
+        **child_environment(),
+        "SECONDKEY_DATA_DIR": str(data_dir),
+        "DATABASE_URL": database_url,
+    }
     subprocess.run([sys.executable, "-m", "secondkey", "migrate", "-v0", "--skip-checks"], env=env, check=True)
 
 
@@ -73,7 +78,12 @@ class Server(Deployment):
         """
         setup = deepcopy({"workspace": f"w{secrets.token_hex(4)}", **SETUP, **parts})
         if receiver:
-            runtime = {"name": "orders", "kind": "webhook", "url": f"{receiver.url}/resume", "secret_env": "ORDERS_SECRET"}
+            runtime = {
+                "name": "orders",
+                "kind": "webhook",
+                "url": f"{receiver.url}/resume",
+                "secret_env": "ORDERS_SECRET",
+            }
             setup["runtimes"] = [*setup.get("runtimes", []), runtime]
             setup["agents"] = [{"runtime": "orders", **agent} for agent in setup["agents"]]
             env = {"ORDERS_SECRET": receiver.secret, **(env or {})}
@@ -125,7 +135,12 @@ class Workspace:
         return accepted(self.agent(agent).post("/approvals", json=body))
 
     def decide(self, approval, decision="approve", *, by="ana", **fields):
-        body = {"decision": decision, "revision": approval["revision"], "fingerprint": approval["fingerprint"], **fields}
+        body = {
+            "decision": decision,
+            "revision": approval["revision"],
+            "fingerprint": approval["fingerprint"],
+            **fields,
+        }
         if decision == "deny":
             body.setdefault("reason", "Not this time.")
         return accepted(self.person(by).post(f"/approvals/{approval['id']}/decisions", json=body))
