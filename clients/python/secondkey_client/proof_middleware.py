@@ -74,7 +74,10 @@ class _Guard:
 
 class RequireProofWSGI(_Guard):
     def __call__(self, environ: dict[str, Any], start_response: Callable[..., Any]) -> Iterable[bytes]:
-        method, path = environ["REQUEST_METHOD"], environ.get("PATH_INFO", "").encode("latin-1").decode(errors="replace")
+        method, path = (
+            environ["REQUEST_METHOD"],
+            environ.get("PATH_INFO", "").encode("latin-1").decode(errors="replace"),
+        )
         if f"{method} {path}" in self._public:
             return self._app(environ, start_response)
         body = self._read(environ)

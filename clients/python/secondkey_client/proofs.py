@@ -58,7 +58,9 @@ class ProofVerifier:
         self._saved = jwt.PyJWKSet.from_dict(dict(keys)) if keys is not None else None
         self._published = jwt.PyJWKClient(f"{self._issuer}/.well-known/jwks.json", timeout=10)
 
-    def verify(self, token: str | None, tool: str, arguments: Mapping[str, Any], *, at: datetime | None = None) -> Proof:
+    def verify(
+        self, token: str | None, tool: str, arguments: Mapping[str, Any], *, at: datetime | None = None
+    ) -> Proof:
         """Return the proof, or raise `ProofError`. `at` checks an old proof as of the time when it was used."""
         if not token:
             raise ProofError("missing_proof", f"This call needs a proof of approval in the {PROOF_HEADER} header.")
@@ -95,7 +97,9 @@ class ProofVerifier:
         except (jwt.PyJWKClientConnectionError, jwt.PyJWKSetError, ValueError):
             raise ProofError("keys_unavailable", "Secondkey's keys cannot be fetched. Try again.") from None
         except (KeyError, jwt.PyJWKClientError):
-            raise ProofError("foreign_proof", "The proof was signed with a key that this server does not have.") from None
+            raise ProofError(
+                "foreign_proof", "The proof was signed with a key that this server does not have."
+            ) from None
 
     def _digest(self, tool: str, arguments: Mapping[str, Any]) -> str:
         try:

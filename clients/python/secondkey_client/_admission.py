@@ -1,0 +1,207 @@
+"""From a proposal to the go-ahead: propose, wait, apply edits, claim."""
+
+import secrets
+from dataclasses import dataclass
+from typing import Any
+
+import jsonpatch
+
+from ._api import AsyncApi
+from ._background import log
+from ._calls import Call
+from ._durations import Countdown, seconds
+from ._errors import (
+    ApiError,
+    Cancelled,
+    Denied,
+    EffectUnknown,
+    Expired,
+    Fenced,
+    NotRun,
+    StillPending,
+    Superseded,
+)
+from ._options import PROPOSAL_FIELDS, STATE_FIELDS, evaluate
+from ._runs import Run
+from ._values import Action, Approval, Claim, Effect, Json
+
+LONG_POLL = 30.0
+EFFECT_POLL = 5.0
+MAX_UNATTENDED_REOPENINGS = 3
+SETTLED = ("verified", "rejected", "compensated")
+STALE = ("stale_state", "lapsed", "authority_revoked")
+_ENDINGS = {"denied": Denied, "expired": Expired, "cancelled": Cancelled, "superseded": Superseded}
+_REFUSALS = {"stale_epoch": Fenced, "effect_unknown": EffectUnknown, "not_approved": Denied}
+
+
+@dataclass(frozen=True)
+class Permit:
+    """Leave to run `action` once, with `values` as its arguments."""
+
+    claim: Claim
+    claim_id: str
+    lease: float
+    action: Action
+    values: Json
+
+
+@dataclass(frozen=True)
+class Recorded:
+    """The action has run before."""
+
+    approval: Approval
+    effect: Effect
+
+
+def refused(error: ApiError, tool: str, approval: Approval | None = None) -> Exception:
+    """A conflict is about this call, so it is a kind of `NotRun`. Any other refusal stays as it is."""
+    if error.status != 409:
+        return error
+    return _REFUSALS.get(error.code, NotRun)(f"{tool} was not run: {error.detail}", approval, error.code)
+
+
+def ended(approval: Approval) -> NotRun:
+    outcome = "expired before anyone decided" if approval.status == "expired" else f"was {approval.status}"
+    reason = f": {approval.reason}" if approval.reason and approval.status != "expired" else "."
+    return _ENDINGS.get(approval.status, NotRun)(f"{approval.action.tool} {outcome}{reason}", approval)
+
+
+async def await_decision(api: AsyncApi, approval: Approval, patience: Countdown) -> Approval:
+    """Return the request once it is approved, or raise what became of it."""
+    if approval.status == "pending":
+        # A warning, so that the link shows in a program that has not set up logging.
+        log.warning("%s is waiting for approval: %s", approval.action.tool, approval.url)
+    while approval.status == "pending":
+        if not patience.left:
+            raise StillPending(f"{approval.action.tool} is waiting for approval: {approval.url}", approval)
+        approval = await api.approval(approval.id, wait=min(patience.left, LONG_POLL))
+    if approval.status != "approved":
+        raise ended(approval)
+    return approval
+
+
+class Admission:
+    """One call's way to a `Permit`, a `Recorded` outcome or a `NotRun`."""
+
+    def __init__(self, api: AsyncApi, run: Run, call: Call, call_id: str, resume_token: str | None = None) -> None:
+        self.call = call
+        self.call_id = call_id
+        self._api = api
+        self._run = run
+        self._resume_token = resume_token
+        self._claim_id = secrets.token_urlsafe(16)
+        self._lease = seconds(call.options.get("lease") or run._connection.lease)
+        self._reopenings = 0
+
+    async def proposal(self) -> Json:
+        action = self.call.action
+        context = await evaluate(self.call.options, PROPOSAL_FIELDS, self.call.values(action))
+        step = self._run._ledger.plan_step(self.call_id, action)
+        return self._run._proposal(self.call_id, self._resume_token) | {"action": action.to_json()} | context | step
+
+    async def propose(self, *, claim: bool = False) -> Approval:
+        """With `claim`, an action that policy allows is claimed in the same round trip."""
+        try:
+            proposal = await self.proposal()
+        except Exception:
+            # `before` may fail on a replay just because the action succeeded, say by deleting the record.
+            earlier = await self._api.approvals(run=self._run.id, call_id=self.call_id, limit=1)
+            if not earlier or earlier[0].call_id != self.call_id or earlier[0].effect.state == "none":
+                raise
+            return earlier[0]
+        if claim and "before" not in proposal:
+            proposal["claim"] = {"claim_id": self._claim_id, **self._claim_fields()}
+        self._run._ledger.set_open(self.call_id, True)
+        try:
+            return self.note(await self._api.propose(proposal))
+        except ApiError as error:
+            self._run._ledger.set_open(self.call_id, False)
+            raise refused(error, self.call.action.tool) from error
+
+    def note(self, approval: Approval) -> Approval:
+        self._run._ledger.set_open(self.call_id, approval.is_open)
+        return approval
+
+    async def admit(self, approval: Approval, decision: Countdown, effect: Countdown) -> Permit | Recorded:
+        """Wait up to `decision` for people, and up to `effect` for another worker that holds the claim."""
+        try:
+            outcome: Permit | Recorded | Approval = approval
+            while isinstance(outcome, Approval):
+                outcome = await self._advance(outcome, decision, effect)
+        except NotRun as error:
+            if error.approval and not isinstance(error, StillPending):
+                self.note(error.approval)
+            raise
+        self._run._ledger.set_open(self.call_id, False)
+        return outcome
+
+    async def _advance(
+        self, approval: Approval, decision: Countdown, effect: Countdown
+    ) -> Permit | Recorded | Approval:
+        if approval.effect.state == "none":
+            self._reopenings *= approval.status != "pending"
+            approval = await await_decision(self._api, approval, decision)
+        action, values = self._edited(approval)
+        if granted := approval.raw.get("claim"):
+            claim = Claim(granted["operation_id"], granted["lease_until"], granted["proof"], approval)
+            return Permit(claim, self._claim_id, self._lease, action, values)
+        state = await self._state(approval, values)
+        try:
+            claim = await self._api.claim(approval.id, self._claim_id, action, **self._claim_fields(), **state)
+        except ApiError as error:
+            return await self._after_refusal(error, approval, values, effect)
+        return Permit(claim, self._claim_id, self._lease, action, values)
+
+    def _claim_fields(self) -> Json:
+        return {"epoch": self._run.epoch, "lease": self._lease}
+
+    def _edited(self, approval: Approval) -> tuple[Action, Json]:
+        try:
+            action = self.call.final(approval.changes)
+            return action, self.call.values(action)
+        except (ValueError, jsonpatch.JsonPatchException, jsonpatch.JsonPointerException) as error:
+            message = f"{self.call.action.tool} was not run: the reviewer's edit does not fit it ({error})."
+            raise NotRun(message, approval, "edit_does_not_fit") from error
+
+    async def _state(self, approval: Approval, values: Json) -> Json:
+        try:
+            return {} if approval.effect.state in SETTLED else await evaluate(self.call.options, ["before"], values)
+        except Exception:
+            if approval.effect.state == "none":
+                raise
+            return {}  # The earlier attempt may have removed the record; the claim's refusal says more.
+
+    async def _after_refusal(
+        self, error: ApiError, claimed: Approval, values: Json, effect: Countdown
+    ) -> Recorded | Approval:
+        if error.status != 409:
+            raise error
+        approval = Approval.from_json(error.problem["approval"])
+        if error.code == "already_done":
+            return Recorded(approval, Effect.from_json(error.problem["effect"]))
+        if error.code == "in_progress":
+            return await self._await_other_worker(approval, effect)
+        if error.code in STALE:
+            return await self._reopen(approval, values)
+        has_moved_on = (approval.status, approval.revision) != (claimed.status, claimed.revision)
+        if error.code in ("not_approved", "fingerprint_mismatch") and has_moved_on:
+            return approval
+        raise refused(error, self.call.action.tool, approval) from error
+
+    async def _await_other_worker(self, approval: Approval, patience: Countdown) -> Approval:
+        if not patience.left:
+            raise StillPending(f"{approval.action.tool} is being run by another worker.", approval, "in_progress")
+        return await self._api.approval(approval.id, wait=min(patience.left, EFFECT_POLL), until="effect")
+
+    async def _reopen(self, approval: Approval, values: Json) -> Approval:
+        self._reopenings += 1
+        if self._reopenings > MAX_UNATTENDED_REOPENINGS:
+            message = f"{approval.action.tool} was not run: its approval goes stale as soon as it is given."
+            raise NotRun(f"{message} Does before= return something new each time?", approval, "stale_state")
+        state: dict[str, Any] = await evaluate(self.call.options, STATE_FIELDS, values)
+        try:
+            return await self._api.reopen(approval.id, **state)
+        except ApiError as error:
+            if error.code != "not_reopenable":
+                raise
+            return await self._api.approval(approval.id)  # Someone else has reopened or closed it.

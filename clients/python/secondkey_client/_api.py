@@ -1,0 +1,151 @@
+"""The HTTP API, one method a route."""
+
+import functools
+from collections.abc import Callable, Coroutine, Sequence
+from typing import Any, Concatenate, ParamSpec, TypeVar
+from urllib.parse import parse_qsl, quote, urlsplit
+
+from ._channel import BlockingChannel, Channel, run_blocking
+from ._errors import ApiError
+from ._json import present
+from ._values import Action, Approval, Claim, Json, Resume
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+BATCH_SIZE = 100
+
+
+def _path(collection: str, item_id: str, verb: str = "") -> str:
+    return f"{collection}/{quote(item_id, safe='')}/{verb}".rstrip("/")
+
+
+class AsyncApi:
+    """`keys.async_api`. Keyword arguments are the route's fields; a refusal is an `ApiError`."""
+
+    def __init__(self, channel: Channel) -> None:
+        self._channel = channel
+
+    async def request(
+        self,
+        method: str,
+        path: str,
+        body: Json | None = None,
+        *,
+        query: Json | None = None,
+        retry_for: float | None = None,
+    ) -> Json:
+        """Any route, by its path under `/api/v1`."""
+        held = float((query or {}).get("wait", 0))
+        return await self._channel.request(method, path.strip("/"), body, query=query, held=held, retry_for=retry_for)
+
+    async def _change(self, approval_id: str, verb: str, body: Json) -> Approval:
+        return Approval.from_json(await self.request("POST", _path("approvals", approval_id, verb), body))
+
+    async def propose(self, proposal: Json) -> Approval:
+        return Approval.from_json(await self.request("POST", "approvals", proposal))
+
+    async def propose_many(self, proposals: Sequence[Json]) -> list[Approval | ApiError]:
+        """An approval or a refusal for each proposal, in order."""
+        results: list[Json] = []
+        for start in range(0, len(proposals), BATCH_SIZE):
+            batch = {"proposals": list(proposals[start : start + BATCH_SIZE])}
+            results += (await self.request("POST", "approvals/batch", batch))["results"]
+        return [Approval.from_json(item) if "call_id" in item else ApiError(item["status"], item) for item in results]
+
+    async def approval(self, approval_id: str, *, wait: float | None = None, until: str | None = None) -> Approval:
+        query = present(wait=None if wait is None else round(wait, 3), until=until)
+        return Approval.from_json(await self.request("GET", _path("approvals", approval_id), query=query))
+
+    async def approvals(self, *, limit: int | None = None, **filters: Any) -> list[Approval]:
+        """The requests that fit `status`, `run` and the route's other filters, across pages."""
+        found: list[Approval] = []
+        query: Json | None = present(**filters)
+        while query is not None and (limit is None or len(found) < limit):
+            page = await self.request("GET", "approvals", query=query)
+            found += map(Approval.from_json, page["results"])
+            # Only the query of `next` is used, so the token never goes to another address.
+            query = dict(parse_qsl(urlsplit(page["next"]).query)) if page["next"] else None
+        return found[:limit]
+
+    async def decide(self, approval: Approval, decision: str, **fields: Any) -> Approval:
+        """Decide on the revision that `approval` shows; a later one is refused."""
+        seen = {"decision": decision, "revision": approval.revision, "fingerprint": approval.fingerprint}
+        return await self._change(approval.id, "decisions", seen | present(**fields))
+
+    async def claim(self, approval_id: str, claim_id: str, action: Action, **fields: Any) -> Claim:
+        body = {"claim_id": claim_id, "action": action.to_json(), **fields}
+        return Claim.from_json(await self.request("POST", _path("approvals", approval_id, "claim"), body))
+
+    async def report(self, approval_id: str, claim_id: str, state: str, **fields: Any) -> Approval:
+        return await self._change(approval_id, "effect", present(claim_id=claim_id, state=state, **fields))
+
+    async def reconcile(self, approval_id: str, *, happened: bool, evidence: str, result: Any = None) -> Approval:
+        return await self._change(
+            approval_id, "reconcile", present(happened=happened, evidence=evidence, result=result)
+        )
+
+    async def reopen(self, approval_id: str, **fields: Any) -> Approval:
+        return await self._change(approval_id, "reopen", fields)
+
+    async def cancel(self, approval_id: str, reason: str) -> Approval:
+        return await self._change(approval_id, "cancel", {"reason": reason})
+
+    async def create_run(self, key: str, **fields: Any) -> Json:
+        return await self.request("POST", "runs", present(key=key, **fields))
+
+    async def run(self, run_id: str) -> Json:
+        return await self.request("GET", _path("runs", run_id))
+
+    async def assign(self, run_id: str, worker: str) -> Json:
+        return await self.request("POST", _path("runs", run_id, "assign"), {"worker": worker})
+
+    async def cancel_run(self, run_id: str, reason: str) -> Json:
+        return await self.request("POST", _path("runs", run_id, "cancel"), {"reason": reason})
+
+    async def send_events(self, run_id: str, events: Sequence[Json]) -> Json:
+        return await self.request("POST", _path("runs", run_id, "events"), {"events": list(events)})
+
+    async def resumes(self, **query: Any) -> list[Resume]:
+        """Lease the deliveries of a `poll` runtime: `wait`, `limit`, `lease`, `runtime`."""
+        page = await self.request("GET", "resumes", query=present(**query))
+        return [Resume.from_json(item["id"], item) for item in page["results"]]
+
+    async def acknowledge(self, resume_id: str, error: str | None = None) -> Json:
+        return await self.request("POST", _path("resumes", resume_id, "ack"), present(error=error))
+
+
+def _blocking(
+    method: Callable[Concatenate[AsyncApi, P], Coroutine[Any, Any, T]],
+) -> "Callable[Concatenate[Api, P], T]":
+    @functools.wraps(method)
+    def call(self: "Api", /, *args: P.args, **kwargs: P.kwargs) -> T:
+        return run_blocking(method(self._routes, *args, **kwargs))
+
+    return call
+
+
+class Api:
+    """`keys.api`: the methods of `AsyncApi`, blocking."""
+
+    def __init__(self, channel: BlockingChannel) -> None:
+        self._routes = AsyncApi(channel)
+
+    request = _blocking(AsyncApi.request)
+    propose = _blocking(AsyncApi.propose)
+    propose_many = _blocking(AsyncApi.propose_many)
+    approval = _blocking(AsyncApi.approval)
+    approvals = _blocking(AsyncApi.approvals)
+    decide = _blocking(AsyncApi.decide)
+    claim = _blocking(AsyncApi.claim)
+    report = _blocking(AsyncApi.report)
+    reconcile = _blocking(AsyncApi.reconcile)
+    reopen = _blocking(AsyncApi.reopen)
+    cancel = _blocking(AsyncApi.cancel)
+    create_run = _blocking(AsyncApi.create_run)
+    run = _blocking(AsyncApi.run)
+    assign = _blocking(AsyncApi.assign)
+    cancel_run = _blocking(AsyncApi.cancel_run)
+    send_events = _blocking(AsyncApi.send_events)
+    resumes = _blocking(AsyncApi.resumes)
+    acknowledge = _blocking(AsyncApi.acknowledge)

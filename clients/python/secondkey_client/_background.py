@@ -1,0 +1,112 @@
+"""Work that goes on beside the agent and must never hold it up or break it."""
+
+import atexit
+import json
+import logging
+import os
+import threading
+from collections import deque
+from collections.abc import Callable
+
+from ._api import Api
+from ._errors import ApiError, Unreachable
+from ._values import Json
+
+log = logging.getLogger("secondkey")
+
+MAX_QUEUED_EVENTS = 20_000
+MAX_QUEUED_BYTES = 32 * 2**20
+EVENTS_PER_REQUEST = 500
+FLUSH_TIMEOUT = 5.0
+
+
+class Repeater:
+    """Calls a function at intervals on a thread of its own, so a blocked event loop does not stop it."""
+
+    def __init__(self, interval: float, function: Callable[[], object], purpose: str) -> None:
+        self._stopped = threading.Event()
+        threading.Thread(target=self._repeat, args=(interval, function, purpose), name="secondkey", daemon=True).start()
+
+    def _repeat(self, interval: float, function: Callable[[], object], purpose: str) -> None:
+        while not self._stopped.wait(interval):
+            try:
+                function()
+            except Exception as error:
+                if not self._stopped.is_set():
+                    log.warning("Could not %s: %s", purpose, error)
+
+    def stop(self) -> None:
+        self._stopped.set()
+
+
+class EventSender:
+    """A bounded queue of run events. Its thread lives only while there is something to send."""
+
+    def __init__(self, api: Api) -> None:
+        self._api = api
+        self._reset()
+
+    def _reset(self) -> None:
+        self._pid = os.getpid()
+        self._lock = threading.Lock()
+        self._queue: deque[tuple[str, Json, int]] = deque()
+        self._bytes = 0
+        self._dropping = False
+        self._idle = threading.Event()
+        self._idle.set()
+
+    def add(self, run_id: str, event: Json) -> None:
+        if self._pid != os.getpid():
+            self._reset()  # What a forked child inherits is its parent's to send.
+        size = len(json.dumps(event))
+        with self._lock:
+            if len(self._queue) >= MAX_QUEUED_EVENTS or self._bytes + size > MAX_QUEUED_BYTES:
+                if not self._dropping:
+                    log.warning("The queue of run events is full, so new ones are dropped.")
+                self._dropping = True
+                return
+            self._queue.append((run_id, event, size))
+            self._bytes += size
+            if self._idle.is_set():
+                self._start()
+
+    def _start(self) -> None:
+        self._idle.clear()
+        atexit.register(self.flush)
+        threading.Thread(target=self._drain, name="secondkey-events", daemon=True).start()
+
+    def flush(self, timeout: float = FLUSH_TIMEOUT) -> bool:
+        return self._pid != os.getpid() or self._idle.wait(timeout)
+
+    def _drain(self) -> None:
+        while batches := self._take():
+            for run_id, events in batches.items():
+                self._send(run_id, events)
+
+    def _take(self) -> dict[str, list[Json]]:
+        batches: dict[str, list[Json]] = {}
+        with self._lock:
+            for _ in range(min(len(self._queue), EVENTS_PER_REQUEST)):
+                run_id, event, size = self._queue.popleft()
+                self._bytes -= size
+                batches.setdefault(run_id, []).append(event)
+            if not batches:
+                self._dropping = False
+                atexit.unregister(self.flush)
+                self._idle.set()
+        return batches
+
+    def _send(self, run_id: str, events: list[Json]) -> None:
+        try:
+            self._api.send_events(run_id, events)
+        except ApiError as error:
+            if len(events) > 1 and error.status in (400, 413):
+                # A batch is stored whole or not at all; halving it loses only the bad event.
+                self._send(run_id, events[: len(events) // 2])
+                self._send(run_id, events[len(events) // 2 :])
+            else:
+                log.warning("Secondkey refused %d event(s) of %s: %s", len(events), run_id, error)
+        except Unreachable as error:
+            log.warning("%d event(s) of %s were not sent: %s", len(events), run_id, error)
+        except Exception:
+            log.exception("%d event(s) of %s were not sent.", len(events), run_id)

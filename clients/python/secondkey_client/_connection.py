@@ -1,0 +1,46 @@
+"""One server and one token, with everything that talks to it."""
+
+import os
+import ssl
+from urllib.parse import urlsplit
+
+from ._api import Api, AsyncApi
+from ._background import EventSender
+from ._channel import AsyncChannel, BlockingChannel, Server
+from ._errors import SecondkeyError
+
+
+class Connection:
+    def __init__(self, server: Server, *, lease: float, content: bool) -> None:
+        self.lease = lease
+        self.content = content
+        self.url = server.url
+        self._channel = BlockingChannel(server)
+        self.api = Api(self._channel)
+        # Give `blocking` to coroutines that `run_blocking` finishes, and `awaiting` to those on an event loop.
+        self.blocking = AsyncApi(self._channel)
+        self.awaiting = AsyncApi(AsyncChannel(server))
+        self.events = EventSender(self.api)
+
+    def close(self) -> None:
+        self.events.flush()
+        self._channel.close()
+
+
+def find_server(url: str | None, token: str | None, retry_for: float, verify: ssl.SSLContext | None) -> Server:
+    url = (url or os.environ.get("SECONDKEY_URL", "")).strip().rstrip("/")
+    token = (token or os.environ.get("SECONDKEY_TOKEN", "")).strip()
+    if not _is_address(url):
+        found = f", not {url!r}" if url else ""
+        raise SecondkeyError(f"Set SECONDKEY_URL to the server's address, such as http://127.0.0.1:8000{found}.")
+    if not token or not token.isascii() or not token.isprintable():
+        raise SecondkeyError("Set SECONDKEY_TOKEN to a token from `secondkey token` or the Settings page.")
+    return Server(url.removesuffix("/api/v1"), token, retry_for, verify)
+
+
+def _is_address(url: str) -> bool:
+    try:
+        parts = urlsplit(url)
+        return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0 and url.isprintable()
+    except ValueError:
+        return False

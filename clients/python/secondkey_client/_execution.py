@@ -1,0 +1,124 @@
+"""From the go-ahead to the report: hold the lease while the tool runs, then say what happened."""
+
+import time
+from collections.abc import Awaitable, Callable
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from typing import Any
+
+from ._admission import Permit, Recorded
+from ._api import AsyncApi
+from ._background import Repeater, log
+from ._errors import AlreadyDone, ApiError, Rejected, SecondkeyError
+from ._json import recordable
+from ._runs import Run
+from ._values import Action, Approval
+
+RESULT_OMITTED = {"secondkey": "The result was too large to record."}
+
+executing: ContextVar["Execution | None"] = ContextVar("secondkey_execution", default=None)
+
+
+@dataclass
+class Execution:
+    """What `keys.current()` gives inside a gated tool. Set `reference` to record the destination's own id."""
+
+    operation_id: str
+    proof: str = field(repr=False)
+    action: Action = field(repr=False)
+    approval: Approval = field(repr=False)
+    run: Run = field(repr=False)
+    reference: str | None = None
+
+    @property
+    def answer(self) -> Any:
+        """What the approver entered, if the gate has a `form`."""
+        return self.approval.answer
+
+
+class Attempt:
+    """One execution under a permit. Its lease is renewed from now until one of the reports."""
+
+    def __init__(self, api: AsyncApi, run: Run, permit: Permit) -> None:
+        claim = permit.claim
+        self.execution = Execution(claim.operation_id, claim.proof, permit.action, claim.approval, run)
+        self._api = api
+        self._run = run
+        self._permit = permit
+        self._started = time.monotonic()
+        self._renewal = Repeater(permit.lease / 3, self._renew, f"renew the lease on {claim.approval.id}")
+
+    def _renew(self) -> None:
+        self._run._connection.api.report(self.execution.approval.id, self._permit.claim_id, "attempted")
+
+    async def perform(self, tool: Callable[[], Awaitable[Any]], record: Callable[[Any], Any] = recordable) -> Any:
+        """Run the tool and report. `record` turns its result into what a replay will get."""
+        token = executing.set(self.execution)
+        try:
+            result = await tool()
+            recorded = record(result)
+        except BaseException as error:
+            await self.failed(error)
+            raise
+        finally:
+            executing.reset(token)
+        await self.succeeded(recorded)
+        return result
+
+    async def succeeded(self, result: Any) -> None:
+        self._add_to_history(result=result)
+        await self._report("verified", result)
+
+    async def failed(self, error: BaseException) -> None:
+        self._add_to_history(error=error)
+        if isinstance(error, Rejected):
+            result = {"message": str(error), "result": recordable(error.result)}
+            await self._report("rejected", result, retryable=error.retryable)
+        elif isinstance(error, GeneratorExit):
+            self._renewal.stop()  # Nothing can be awaited any more; the lease's end makes it unknown.
+        else:
+            await self._report("unknown", None)
+
+    async def _report(self, state: str, result: Any, **fields: Any) -> None:
+        """The tool has run, so a failure here must not look to the caller like a failure of the tool."""
+        approval_id = self.execution.approval.id
+        report = (approval_id, self._permit.claim_id, state)
+        try:
+            try:
+                await self._api.report(*report, result=result, reference=self.execution.reference, **fields)
+            except (ApiError, ValueError) as error:
+                if isinstance(error, ApiError) and error.status not in (400, 413):
+                    raise
+                log.warning("The result of %s is not recorded: %s", approval_id, error)
+                await self._api.report(*report, result=RESULT_OMITTED, **fields)
+        except SecondkeyError as error:
+            log.error("Could not report %s as %s, so it will need reconciling: %s", approval_id, state, error)
+        finally:
+            self._renewal.stop()
+
+    def _add_to_history(self, result: Any = None, error: BaseException | None = None) -> None:
+        approval, action = self.execution.approval, self._permit.action
+        # A result or an error may repeat a value that policy redacts, and events are not encrypted.
+        is_public = approval.action.arguments == action.arguments
+        detail = f": {error}" if is_public and self._run._connection.content else ""
+        self._run.tool_call(
+            action.tool,
+            call_id=approval.call_id,
+            arguments=action.arguments,
+            result=result if is_public else None,
+            error=None if error is None else f"{type(error).__name__}{detail}",
+            duration=round(time.monotonic() - self._started, 6),
+        )
+
+
+def replay(recorded: Recorded) -> Any:
+    """What the earlier execution returned or raised."""
+    result = recorded.effect.result
+    if recorded.effect.state == "rejected":
+        if isinstance(result, dict) and result.keys() == {"message", "result"}:
+            raise Rejected(result["message"], result=result["result"])
+        raise Rejected("The destination refused.", result=result)
+    if result == RESULT_OMITTED:
+        tool = recorded.approval.action.tool
+        raise AlreadyDone(f"{tool} has already run, and its result was too large to record.", recorded.approval)
+    return result

@@ -1,0 +1,87 @@
+"""Python values as JSON values, the same in every process."""
+
+import dataclasses
+import json
+import math
+from collections.abc import Iterator, Mapping, Set
+from enum import Enum
+from typing import Any
+
+import jsonpatch
+from pydantic import BaseModel
+from pydantic_core import PydanticSerializationError, to_jsonable_python
+
+from ._values import Json
+
+
+def to_json(value: Any, path: str = "", *, exact: bool = True) -> Any:
+    """A JSON copy of `value`. What JSON cannot carry is a TypeError or, unless `exact`, its repr."""
+    if isinstance(value, Enum):
+        value = value.value
+    if isinstance(value, BaseModel):
+        value = value.model_dump(by_alias=True)
+    elif dataclasses.is_dataclass(value) and not isinstance(value, type):
+        value = {item.name: getattr(value, item.name) for item in dataclasses.fields(value)}
+    if isinstance(value, Mapping):
+        return _object(value, path, exact)
+    if isinstance(value, list | tuple | Set):
+        items = [to_json(item, f"{path}/{index}", exact=exact) for index, item in enumerate(value)]
+        # A set's order differs between processes, and the call id must not.
+        return sorted(items, key=stable_text) if isinstance(value, Set) else items
+    return _scalar(value, path, exact)
+
+
+def _object(value: Mapping[Any, Any], path: str, exact: bool) -> Json:
+    copy = {
+        str(to_json(key, path, exact=exact)): to_json(item, f"{path}/{key}", exact=exact) for key, item in value.items()
+    }
+    if exact and len(copy) != len(value):
+        raise TypeError(f"{path} has keys that are equal as JSON text.")
+    return copy
+
+
+def _scalar(value: Any, path: str, exact: bool) -> Any:
+    if value is None or isinstance(value, str | int) or (isinstance(value, float) and math.isfinite(value)):
+        return value
+    # Reading an iterator here would leave nothing for the tool.
+    if not isinstance(value, float | Iterator):
+        try:
+            return to_jsonable_python(value)
+        except (PydanticSerializationError, UnicodeDecodeError):
+            pass
+    if exact:
+        what = repr(value) if isinstance(value, float) else f"a {type(value).__name__}"
+        raise TypeError(
+            f"{path} is {what}, which JSON cannot carry. Pass plain data, or name the parameter in ignore=."
+        )
+    return repr(value)
+
+
+def recordable(value: Any) -> Any:
+    """`value` as JSON for the record. This never fails, because the work has already been done."""
+    try:
+        return to_json(value, exact=False)
+    except Exception:
+        return f"<{type(value).__name__}>"
+
+
+def stable_text(value: Any) -> str:
+    """One text for equal JSON values: keys are sorted, and 620.0 is 620 as it is in a fingerprint."""
+    plain = json.loads(json.dumps(value), parse_float=_number)
+    return json.dumps(plain, sort_keys=True, separators=(",", ":"))
+
+
+def _number(text: str) -> float | int:
+    number = float(text)
+    return int(number) if number.is_integer() and abs(number) < 2**53 else number
+
+
+def patched(arguments: Json, changes: list[Json]) -> Json:
+    """The arguments with the reviewers' edits."""
+    result: Json = jsonpatch.apply_patch(arguments, changes) if changes else arguments
+    return result
+
+
+def present(**fields: Any) -> Json:
+    """The fields that have a value."""
+    return {name: value for name, value in fields.items() if value is not None}

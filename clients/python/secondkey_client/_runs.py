@@ -1,0 +1,164 @@
+"""The `with keys.run(...)` block."""
+
+import asyncio
+import functools
+import os
+import secrets
+import socket
+from collections.abc import Callable
+from contextvars import ContextVar
+from dataclasses import dataclass
+from datetime import timedelta
+from types import TracebackType
+from typing import Any, Literal, ParamSpec, Self, TypeVar
+
+from ._api import AsyncApi
+from ._background import Repeater, log
+from ._channel import run_blocking
+from ._connection import Connection
+from ._durations import Duration, seconds
+from ._errors import SecondkeyError
+from ._json import present, to_json
+from ._ledger import Ledger
+from ._receipts import Receipts
+from ._values import Json
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+_entered: ContextVar[tuple["Run", ...]] = ContextVar("secondkey_runs", default=())
+
+
+@dataclass(frozen=True)
+class RunSettings:
+    requested_by: str | None
+    timeout: Duration | None
+    runtime: str | None
+    resume_token: str | None
+    worker: str | None
+    assign: bool
+    finish: bool
+    fields: Json
+
+
+def enclosing_run(connection: Connection) -> "Run | None":
+    return next((run for run in reversed(_entered.get()) if run._connection is connection and run._active), None)
+
+
+class Run(Receipts):
+    """One attempt at a run, from `keys.run`. `id`, `url` and `epoch` are set once the block is entered."""
+
+    def __init__(self, connection: Connection, key: str, settings: RunSettings) -> None:
+        self.key = key
+        self.id = self.url = ""
+        self.epoch = 0
+        self.requested_by = settings.requested_by
+        self._connection = connection
+        self._settings = settings
+        self._ledger = Ledger("")
+        self._parent: Run | None = None
+        self._heartbeat: Repeater | None = None
+        self._active = self._finished = False
+
+    def __enter__(self) -> Self:
+        run_blocking(self._open(self._connection.blocking))
+        return self._enter()
+
+    async def __aenter__(self) -> Self:
+        await self._open(self._connection.awaiting)
+        return self._enter()
+
+    def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:
+        self._leave()
+        run_blocking(self._close(self._connection.blocking, completed=kind is None))
+        self._connection.events.flush()
+
+    async def __aexit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:
+        self._leave()
+        await self._close(self._connection.awaiting, completed=kind is None)
+        await asyncio.to_thread(self._connection.events.flush)
+
+    def finish(self, status: Literal["completed", "failed", "cancelled"] = "completed") -> None:
+        """End the run now, which cancels its unclaimed requests."""
+        self._finished = True
+        self.event("finished", status=status)
+
+    def bind(self, function: Callable[P, T]) -> Callable[P, T]:
+        """`function`, made to belong to this run on whichever thread calls it."""
+
+        @functools.wraps(function)
+        def bound(*args: P.args, **kwargs: P.kwargs) -> T:
+            token = _entered.set((*_entered.get(), self))
+            try:
+                return function(*args, **kwargs)
+            finally:
+                _entered.reset(token)
+
+        return bound
+
+    async def _open(self, api: AsyncApi) -> None:
+        if self._active:
+            raise SecondkeyError(f"This block of run {self.key!r} is already entered. Call keys.run again.")
+        fields = dict(self._settings.fields)
+        outer = enclosing_run(self._connection)
+        if outer and outer.key != self.key and "parent" not in fields:
+            self._parent, fields["parent"] = outer, outer.id
+            self.requested_by = self.requested_by or outer.requested_by
+        if "contract" in fields:
+            fields["contract"] = {name: _plain(value) for name, value in fields["contract"].items()}
+        record = await api.create_run(self.key, **to_json(fields))
+        if self._settings.assign:
+            worker = self._settings.worker or f"{socket.gethostname()}:{os.getpid()}:{secrets.token_hex(4)}"
+            record = await api.assign(record["id"], worker)
+        self.id, self.url, self.epoch = record["id"], record["url"], record["epoch"]
+        self._ledger = Ledger(record.get("call_salt") or "")
+        self._finished = False
+        if self._settings.assign:
+            self.event("started", worker=worker)
+            self._start_heartbeat(record.get("contract") or fields.get("contract") or {})
+
+    def _start_heartbeat(self, contract: Json) -> None:
+        if every := contract.get("heartbeat_every"):
+            self._heartbeat = Repeater(seconds(every) / 3, self.heartbeat, "send a heartbeat")
+
+    def _enter(self) -> Self:
+        self._active = True
+        _entered.set((*_entered.get(), self))
+        return self
+
+    def _leave(self) -> None:
+        self._active = False
+        _entered.set(tuple(run for run in _entered.get() if run is not self))
+        if self._heartbeat:
+            self._heartbeat.stop()
+
+    async def _close(self, api: AsyncApi, *, completed: bool) -> None:
+        if self._finished:
+            return
+        if completed and self._settings.finish and not await self._has_open_request(api):
+            self.finish()
+        if self._parent:
+            # Finishing the parent would cancel what this child still waits for.
+            self._parent._ledger.set_open(self.id, not self._finished and self._ledger.has_open())
+
+    async def _has_open_request(self, api: AsyncApi) -> bool:
+        """The server is asked too, because an earlier process may have left a request that this one never met."""
+        if self._ledger.has_open():
+            return True
+        try:
+            page = await api.request("GET", "approvals", query={"run": self.id, "open": "true"}, retry_for=3)
+        except SecondkeyError as error:
+            log.warning("Run %s was left unfinished: %s", self.key, error)
+            return True
+        self._ledger.set_open("elsewhere", bool(page["results"]))
+        return bool(page["results"])
+
+    def _proposal(self, call_id: str, resume_token: str | None = None) -> Json:
+        """The fields that every proposal of this run carries."""
+        resume = present(runtime=self._settings.runtime, token=resume_token or self._settings.resume_token)
+        identity = {"run": self.key, "call_id": call_id, "epoch": self.epoch}
+        return identity | present(requested_by=self.requested_by, resume=resume or None)
+
+
+def _plain(value: Any) -> Any:
+    return value.total_seconds() if isinstance(value, timedelta) else value
