@@ -1,4 +1,4 @@
-"""A process with a deployment's settings that calls functions on request, so that Django starts once and not each time."""
+"""A process with a deployment's settings that calls functions on request, so that Django starts only once."""
 
 import io
 import json
