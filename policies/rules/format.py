@@ -18,6 +18,7 @@ from policies.rules.terms import DAY, Edits
 DEFAULT_RULE = "default"
 MOST_RULES = 500
 MOST_TOOLS = 5000
+MAX_POLICY_BYTES = 8 * 2**20
 
 MEASURES = ("actions", "cost", "tokens", "duration", "retries", "depth", "children", "pending", "running")
 LEVELS = frozenset({"depth", "pending", "running"})
@@ -249,6 +250,8 @@ class PolicyShape(Shape):
     def _consistent(self) -> Self:
         if faults := [*self._repeated_names(), *self._unknown_totals()]:
             _refuse(faults)
+        if len(jsontext.dumps(self.to_data())) > MAX_POLICY_BYTES:
+            raise ValueError(f"A policy may be at most {MAX_POLICY_BYTES // 2**20} MiB as JSON.")
         return self
 
     def _repeated_names(self) -> Iterator[tuple[Place, str]]:

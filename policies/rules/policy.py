@@ -62,7 +62,7 @@ class Policy:
         self.limits = tuple(limit for budget in shape.budgets for limit in limits_of(budget))
         self.default_terms = _terms(shape.default, Terms()) if shape.default else Terms()
         self.rules = tuple(self._compile_rule(index, name) for index, name in enumerate(shape.rule_names()))
-        self._default = _default_rule(shape, self.default_terms)
+        self.default = _default_rule(shape, self.default_terms)
         conditions = [rule.when for rule in self.rules if rule.when]
         self._run_meters = {
             name: Meter("run", None, name) for when in conditions for name in when.reads("run", FIELDS["run"])
@@ -89,7 +89,7 @@ class Policy:
         _, totals = self._concerning(facts.tool)
         if not totals:
             return []
-        scope = self._scope(facts)
+        scope = self.scope(facts, {}, {})
         return [total.contribution(facts.tool, scope) for total in totals]
 
     def judge(self, facts: Facts, totals: Totals, usage: Usage) -> Judgement:
@@ -113,12 +113,12 @@ class Policy:
         scope = None
         for rule in self._concerning(facts.tool)[0]:
             if rule.when:
-                scope = scope or self._scope(facts, totals=_numbers(totals), run=self._run(usage))
-            trace.append(step := _try(rule, scope, totals))
+                scope = scope or self.scope(facts, totals, usage)
+            trace.append(step := try_rule(rule, scope, totals))
             # A rule that cannot be evaluated may stop an action, but never lets one through.
             if step.result == "fits" or (step.result == "error" and rule.then != "allow"):
                 return rule, tuple(trace)
-        return self._default, tuple(trace)
+        return self.default, tuple(trace)
 
     def _within_budgets(self, judgement: Judgement, usage: Usage) -> Judgement:
         # The limit on waiting requests comes last, since another limit may be what makes this one wait.
@@ -135,10 +135,10 @@ class Policy:
             judgement = replace(judgement, outcome="review", reason=reason)
         return judgement
 
-    def _scope(self, facts: Facts, **measured: Mapping[str, Any]) -> Scope:
+    def scope(self, facts: Facts, totals: Totals, usage: Usage) -> Scope:
         tool = self.tool(facts.tool)
         obscured = redaction.repeating_keys(facts.arguments) if tool.redact else ()
-        return Scope(facts, tool.effect, obscured=obscured, **measured)
+        return Scope(facts, tool.effect, obscured=obscured, totals=_numbers(totals), run=self._run(usage))
 
     def _run(self, usage: Usage) -> dict[str, float]:
         measured = {name: usage[meter] for name, meter in self._run_meters.items() if meter in usage}
@@ -163,7 +163,7 @@ class Policy:
         return Rule(name, shape.then, reason, _terms(shape, fallback), ToolPatterns(shape.tools), when, totals_read)
 
 
-def _try(rule: Rule, scope: Scope | None, totals: Totals) -> Step:
+def try_rule(rule: Rule, scope: Scope | None, totals: Totals) -> Step:
     if not rule.when or not scope:
         return Step(rule.name, "fits")
     try:

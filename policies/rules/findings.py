@@ -1,0 +1,136 @@
+"""What is wrong with a valid policy: rules that can never fit, and reviews that nobody could complete."""
+
+import difflib
+import operator
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from decimal import Decimal
+from functools import lru_cache
+from itertools import combinations
+from typing import NamedTuple
+
+from core.durations import describe_duration
+from policies.rules.conditions import Condition, conditions_in
+from policies.rules.expressions import suggestion
+from policies.rules.policy import Policy, Rule
+from policies.rules.terms import Stage
+
+Reviewers = Mapping[str, Collection[str]]
+"""Each group's members who may decide."""
+
+_RELATIONS = {
+    "above": operator.gt,
+    "at_least": operator.ge,
+    "below": operator.lt,
+    "at_most": operator.le,
+    "is": operator.eq,
+    "is_not": operator.ne,
+}
+_A_HAIR = Decimal("1e-9")
+
+
+class Finding(NamedTuple):
+    rule: str
+    """Empty if it concerns no one rule."""
+    kind: str
+    message: str
+
+
+def findings_of(policy: Policy, reviewers: Reviewers | None = None) -> list[Finding]:
+    """Without `reviewers`, groups are not checked."""
+    found: list[Finding] = []
+    for index, rule in enumerate(policy.rules):
+        found += [Finding(rule.name, "never_fits", text) for text in _never_fits(rule, policy.rules[:index])]
+        found += [Finding(rule.name, "doubtful", text) for text in _doubts(rule, policy)]
+    for rule in (*policy.rules, policy.default):
+        if rule.then == "review":
+            found += [Finding(rule.name, "doubtful", text) for text in _late_escalations(rule)]
+        if rule.then == "review" and reviewers is not None:
+            found += [Finding(rule.name, "cannot_be_satisfied", text) for text in _short_handed(rule, reviewers)]
+            found += [Finding(rule.name, "doubtful", text) for text in _empty_escalations(rule, reviewers)]
+    read = {name for rule in policy.rules for name in rule.totals_read}
+    unread = [total.name for total in policy.totals if total.name not in read]
+    return found + [Finding("", "doubtful", f"No rule reads the total {name}, so it limits nothing.") for name in unread]
+
+
+def _never_fits(rule: Rule, earlier: Sequence[Rule]) -> Iterator[str]:
+    rows = _required_rows(rule)
+    if any(_values_passing(rows, row) == [] for row in rows):
+        yield "Its conditions contradict each other, so it can never fit."
+    elif shadow := next((other for other in earlier if _covers(other, rule)), None):
+        yield f"It is never reached: the earlier rule “{shadow.name}” fits everything that it would."
+
+
+def _covers(earlier: Rule, later: Rule) -> bool:
+    if not all(pattern in earlier.tools for pattern in later.tools.patterns or ["*"]):
+        return False
+    if not earlier.when or (later.when and earlier.when.source == later.when.source):
+        return True
+    needed, known = _required_rows(earlier), _required_rows(later)
+    return bool(needed) and all(row in known or _follows_from(known, row) for row in needed)
+
+
+def _required_rows(rule: Rule) -> list[Condition]:
+    return _rows_of(rule.when.source) if rule.when else []
+
+
+@lru_cache(maxsize=1024)
+def _rows_of(source: str) -> list[Condition]:
+    rows = conditions_in(source)
+    return rows[0] if rows and rows[1] == "all" else []
+
+
+def _follows_from(known: list[Condition], row: Condition) -> bool:
+    passing = _values_passing(known, row)
+    return bool(passing) and all(_RELATIONS[row.test](value, row.value) for value in passing or ())
+
+
+def _values_passing(rows: list[Condition], about: Condition) -> list[object] | None:
+    """Of the values at and beside every threshold on `about`'s subject, those that pass `rows`. None if unknowable."""
+    if about.test not in _RELATIONS:
+        return None
+    alike = [row for row in rows if (row.subject, type(row.value)) == (about.subject, type(about.value))]
+    tests = [row for row in alike if row.test in _RELATIONS]
+    values = [row.value for row in (*tests, about)]
+    if isinstance(about.value, Decimal):
+        values = [value + step for value in values for step in (-_A_HAIR, 0, _A_HAIR)]
+    else:
+        values.append(object())
+    return [value for value in values if all(_RELATIONS[row.test](value, row.value) for row in tests)]
+
+
+def _doubts(rule: Rule, policy: Policy) -> Iterator[str]:
+    for name in rule.tools.patterns:
+        unlisted = "*" not in name and name not in policy.tools
+        if unlisted and (close := difflib.get_close_matches(name, policy.tools, n=1, cutoff=0.9)):
+            yield f"The catalogue has no tool {name}. Did you mean {close[0]}?"
+    tools = (tool for tool in policy.tools.values() if tool.redact and tool.name in rule.tools)
+    hidden = sorted({pointer[0] for tool in tools for pointer in tool.pointers if len(pointer) == 1})
+    for name in rule.when.reads("args", hidden) if rule.when else ():
+        yield f"The argument {name} is redacted, so the condition sees only a placeholder."
+
+
+def _late_escalations(rule: Rule) -> Iterator[str]:
+    for step in (step for stage in rule.terms.stages for step in stage.escalate if step.after >= rule.terms.deadline):
+        yield f"It expires after {describe_duration(rule.terms.deadline)}, before it would escalate to {step.to}."
+
+
+def _empty_escalations(rule: Rule, reviewers: Reviewers) -> Iterator[str]:
+    for step in (step for stage in rule.terms.stages for step in stage.escalate if not reviewers.get(step.to)):
+        yield f"It escalates to {step.to}, which has no reviewers."
+
+
+def _short_handed(rule: Rule, reviewers: Reviewers) -> Iterator[str]:
+    """Nobody approves twice, so every set of stages needs as many different people as its quorums add up to."""
+    stages = rule.terms.stages
+    for chosen in (chosen for size in range(1, len(stages) + 1) for chosen in combinations(stages, size)):
+        people = {person for stage in chosen for person in _may_decide(stage, rule, reviewers)}
+        if len(people) < (needed := sum(stage.approvals for stage in chosen)):
+            groups = " and ".join(stage.group for stage in chosen)
+            hint = suggestion(groups, reviewers) if len(chosen) == 1 and groups not in reviewers else ""
+            yield f"It can never be approved: it needs {needed} from {groups}, where {len(people)} may review.{hint}"
+            return
+
+
+def _may_decide(stage: Stage, rule: Rule, reviewers: Reviewers) -> set[str]:
+    groups = [stage.group, *(step.to for step in stage.escalate if step.after < rule.terms.deadline)]
+    return {person for group in groups for person in reviewers.get(group, ())}

@@ -1,0 +1,96 @@
+"""Judging an action that was never proposed: a sample, a policy's own example, or a past request replayed."""
+
+import hashlib
+from dataclasses import dataclass, replace
+from decimal import Decimal
+from typing import NamedTuple
+
+from core import jsontext
+from policies.rules.budgets import Meter
+from policies.rules.conditions import conditions_in
+from policies.rules.expressions import compile_expression
+from policies.rules.facts import Facts
+from policies.rules.format import ExampleShape, SampleShape
+from policies.rules.policy import Judgement, Policy, Rule, Step, Totals, Usage, try_rule
+
+
+class Explanation(NamedTuple):
+    rule: str
+    result: str
+    """`fits`, `does_not_fit`, `error`, `other_tool` or `not_reached`."""
+    why: str
+
+
+@dataclass(frozen=True)
+class Trial:
+    title: str
+    judgement: Judgement
+    totals: Totals
+    rules: list[Explanation]
+
+
+class ExampleResult(NamedTuple):
+    name: str
+    failure: str
+    """Empty if it passed."""
+
+
+def try_sample(policy: Policy, sample: SampleShape) -> Trial:
+    jsontext.refuse_unstorable(sample.arguments, "/arguments")
+    facts = _facts_of(policy, sample)
+    totals = {part.name: part.error or sample.totals.get(part.name, 0) + part.amount for part in policy.contributions(facts)}
+    given = {Meter("run", None, measure): Decimal(value or 0) for measure, value in sample.run}
+    usage = {meter: given.get(meter, Decimal(0)) for meter in policy.meters}
+    faults = policy.schema_errors(sample.tool, sample.arguments)
+    judgement = schema_denial(policy, faults) if faults else policy.judge(facts, totals, usage)
+    steps = {step.rule: step for step in judgement.trace}
+    rules = [_explain(policy, rule, steps.get(rule.name), facts, (totals, usage)) for rule in policy.rules]
+    return Trial(policy.title(sample.tool, facts.arguments), judgement, totals, rules)
+
+
+def schema_denial(policy: Policy, faults: list[str]) -> Judgement:
+    reason = f"The arguments do not fit the tool's schema: {'; '.join(faults)}."
+    return Judgement("deny", "", reason, "schema", policy.default_terms)
+
+
+def check_examples(policy: Policy) -> list[ExampleResult]:
+    return [
+        ExampleResult(example.name or f"example {number}", _failure(example, try_sample(policy, example).judgement))
+        for number, example in enumerate(policy.shape.examples, 1)
+    ]
+
+
+def _facts_of(policy: Policy, sample: SampleShape) -> Facts:
+    hidden = policy.redact(sample.tool, sample.arguments, lambda text: hashlib.sha256(text.encode()).hexdigest())
+    cost = sample.estimated_cost and (sample.estimated_cost.amount, sample.estimated_cost.currency)
+    who = sample.agent, sample.agent_owner, sample.requested_by
+    facts = Facts(sample.tool, hidden.arguments, sample.destination, *who, cost)
+    return replace(facts, now=sample.now) if sample.now else facts
+
+
+def _explain(policy: Policy, rule: Rule, step: Step | None, facts: Facts, measured: tuple[Totals, Usage]) -> Explanation:
+    if facts.tool not in rule.tools:
+        return Explanation(rule.name, "other_tool", f"It is only for {', '.join(rule.tools.patterns)}.")
+    if not step:
+        return Explanation(rule.name, "not_reached", "The action was settled before this rule.")
+    if step.error:
+        so = "it is passed over, and a person must decide" if rule.then == "allow" else "it counts as fitting"
+        return Explanation(rule.name, "error", f"It cannot be evaluated ({step.error}), so {so}.")
+    if not rule.when:
+        return Explanation(rule.name, step.result, "It has no condition.")
+    rows = conditions_in(rule.when.source)
+    parts = [(row.describe(), row.to_cel()) for row in rows[0]] if rows else [(rule.when.source, rule.when.source)]
+    scope, words = policy.scope(facts, *measured), {"fits": "True", "does_not_fit": "False", "error": "Unknown"}
+    results = [(text, try_rule(replace(rule, when=compile_expression(source)), scope, {})) for text, source in parts]
+    return Explanation(rule.name, step.result, " ".join(f"{words[step.result]}: {text}." for text, step in results))
+
+
+def _failure(example: ExampleShape, judgement: Judgement) -> str:
+    groups = [stage.group for stage in judgement.terms.stages] if judgement.outcome == "review" else []
+    if judgement.outcome != example.expect:
+        return " ".join([f"Expected {example.expect}, got {judgement.outcome}.", judgement.reason, *judgement.errors])
+    if example.rule not in (None, judgement.rule):
+        return f"Expected the rule “{example.rule}”. {judgement.reason}"
+    if example.groups not in (None, groups):
+        return f"Expected {', '.join(example.groups or ['nobody'])} to be asked, not {', '.join(groups or ['nobody'])}."
+    return ""

@@ -1,0 +1,16 @@
+"""Policies to begin from."""
+
+from importlib.resources import files
+
+from core.documents import read_document
+from policies.rules.format import PolicyShape
+
+STARTERS = {
+    "support": "Reads and small refunds pass. Refunds add up per customer, and large ones need two stages.",
+    "coding": "Reads, the agent's own branches and staging pass. Commands and other deployments need engineers.",
+    "finance": "Every payment needs a person and none is made twice. New bank details need two people.",
+}
+
+
+def starter(name: str) -> PolicyShape:
+    return read_document(files(__name__).joinpath(f"{name}.yaml").read_bytes()).parse(PolicyShape)
