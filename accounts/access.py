@@ -67,8 +67,12 @@ def detour(request: HttpRequest, url_name: str) -> HttpResponse:
 
 
 def refusal_page(request: HttpRequest, refusal: Refusal) -> HttpResponse:
-    context = {"refusal": refusal, "heading": _HEADINGS.get(refusal.status, "This could not be done")}
-    response = render(request, "accounts/refusal.html", context, status=refusal.status)
+    context = {
+        "status": refusal.status,
+        "title": _HEADINGS.get(refusal.status, "This could not be done"),
+        "detail": refusal.detail,
+    }
+    response = render(request, "error.html", context, status=refusal.status)
     if "retry_after" in refusal.extra:
         response["Retry-After"] = str(refusal.extra["retry_after"])
     return response

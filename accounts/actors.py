@@ -51,6 +51,11 @@ class Actor:
     def solo(self) -> bool:
         return self.workspace.solo
 
+    def as_person(self) -> Person:
+        if self.person is None:
+            raise Forbidden("role_required", "Only a person can do this.")
+        return self.person
+
     def has(self, *roles: str) -> bool:
         """Whether the actor holds any of these roles."""
         return self.kind == "system" or not self.roles.isdisjoint(roles)

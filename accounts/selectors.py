@@ -5,9 +5,10 @@ from collections.abc import Iterable, Mapping
 from datetime import date, datetime, time, timedelta
 from zoneinfo import ZoneInfo
 
+from django.db.models import QuerySet
 from django.utils import timezone
 
-from accounts.models import Absence, Agent, Grant, Person, Workspace
+from accounts.models import Absence, Agent, Grant, Person, Token, Workspace
 from accounts.rules import ROLE_GROUPS, Cover, Granted, PersonFacts
 from accounts.rules.working_time import WorkingHours
 from core.errors import NotFound
@@ -67,15 +68,33 @@ def workspace_named(slug: str) -> Workspace:
 
 
 def person_with(workspace: Workspace, email: str) -> Person:
-    if found := workspace.people.filter(email=make_storable(normal_address(email)), active=True).first():
+    if found := people(workspace).filter(email=make_storable(normal_address(email))).first():
         return found
     raise NotFound(f"Nobody in {workspace.slug} has the address {email!r}.")
 
 
 def agent_named(workspace: Workspace, name: str) -> Agent:
-    if found := workspace.agents.filter(name=make_storable(name.strip()), active=True, builtin=False).first():
+    if found := agents(workspace).filter(name=make_storable(name.strip())).first():
         return found
     raise NotFound(f"There is no agent {name!r} in {workspace.slug}.")
+
+
+def people(workspace: Workspace) -> QuerySet[Person]:
+    return workspace.people.filter(active=True).order_by("email")
+
+
+def agents(workspace: Workspace) -> QuerySet[Agent]:
+    return workspace.agents.filter(active=True, builtin=False).select_related("owner").order_by("name")
+
+
+def places_in(workspace: Workspace, group: str) -> QuerySet[Grant]:
+    """Those given here, and not by a role or by single sign-on."""
+    return Grant.objects.filter(person__workspace=workspace, kind=Grant.GROUP, name=group, from_sso=False)
+
+
+def tokens_of(holder: Person | Agent) -> QuerySet[Token]:
+    """Those not revoked, newest first."""
+    return holder.tokens.filter(revoked_at=None).select_related("created_by").order_by("-pk")
 
 
 def has_admin() -> bool:
@@ -91,8 +110,8 @@ def _read_directory(workspace_id: str) -> Directory:
     for absence in Absence.objects.filter(workspace_id=workspace_id, ends__gt=since, person__active=True):
         granted = Granted(absence.created_by_id or "", absence.created_at)
         covers[absence.stand_in_id].append(Cover(absence.person_id, absence.starts, absence.ends, granted))
-    people = Person.objects.filter(workspace_id=workspace_id, active=True).order_by("email")
-    return {person.id: _facts(person, grants[person.id], covers[person.id]) for person in people}
+    active = Person.objects.filter(workspace_id=workspace_id, active=True).order_by("email")
+    return {person.id: _facts(person, grants[person.id], covers[person.id]) for person in active}
 
 
 def _facts(person: Person, oldest_first: Iterable[Grant], covers: Iterable[Cover]) -> PersonFacts:

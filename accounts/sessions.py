@@ -9,6 +9,7 @@ from django.utils import timezone
 
 STAYS_FRESH = timedelta(minutes=5)
 WORKSPACE_KEY = "workspace"
+ONWARD_KEY = "after_enrolment"
 _ENROLLED_KEY = "factor_enrolled_at"
 _LINK_KEY = "link_used_at"
 

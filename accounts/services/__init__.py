@@ -15,7 +15,7 @@ from accounts.services.invitations import (
 from accounts.services.people import remove_person, save_group, save_person, save_profile, sync_sso_groups
 from accounts.services.sign_ins import note_account_event
 from accounts.services.tokens import issue_token, revoke_token
-from accounts.services.workspaces import create_workspace, update_workspace
+from accounts.services.workspaces import create_workspace, may_turn_solo_on, update_workspace
 
 __all__ = [
     "accept_invitation",
@@ -27,6 +27,7 @@ __all__ = [
     "first_admin_link",
     "invite",
     "issue_token",
+    "may_turn_solo_on",
     "note_account_event",
     "pause_agent",
     "remove_agent",

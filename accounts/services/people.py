@@ -7,7 +7,7 @@ from django.utils import timezone
 from accounts.actors import Actor
 from accounts.models import Absence, Grant, Person, User
 from accounts.schemas import GroupShape, PersonShape, Profile
-from accounts.selectors import directory
+from accounts.selectors import directory, places_in
 from accounts.services.absences import close_absence
 from accounts.services.changes import changing, note_directory_change, update
 from accounts.services.tokens import revoke_all
@@ -52,8 +52,7 @@ def save_group(actor: Actor, name: str, member_ids: Collection[str]) -> None:
     with changing(actor):
         if not set(member_ids) <= directory(actor.workspace, fresh=True).keys():
             raise NotFound("One of these people is not in the workspace.")
-        places = Grant.objects.filter(person__workspace=actor.workspace, kind=Grant.GROUP, name=name, from_sso=False)
-        present = {grant.person_id: grant for grant in places}
+        present = {grant.person_id: grant for grant in places_in(actor.workspace, name)}
         for person_id in sorted(present.keys() - set(member_ids)):
             _withdraw(actor, present[person_id])
         for person_id in sorted(set(member_ids) - present.keys()):
@@ -64,10 +63,8 @@ def save_group(actor: Actor, name: str, member_ids: Collection[str]) -> None:
 def save_profile(actor: Actor, *, name: str, time_zone: str) -> None:
     """The actor's own name and time zone."""
     shape = parse(Profile, {"name": name or None, "time_zone": time_zone or None})
-    if actor.person is None:
-        raise Forbidden("role_required", "Only a person has a profile.")
     with changing(actor):
-        if changed := update(actor.person, name=shape.name or "", time_zone=shape.time_zone or ""):
+        if changed := update(actor.as_person(), name=shape.name or "", time_zone=shape.time_zone or ""):
             record(actor, "person.changed", actor.id, facts={"fields": sorted(changed)}, content=changed)
             note_directory_change(actor.workspace)
 

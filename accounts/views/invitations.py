@@ -1,5 +1,70 @@
+"""One-time links. A GET only shows the form, because mail scanners open links."""
+
+from allauth.account.utils import perform_login
+from allauth.core import ratelimit
+from django.conf import settings
+from django.contrib.auth import logout
 from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.cache import never_cache
+
+from accounts import services, sessions
+from accounts.access import refusal_page
+from accounts.adapters import sso_url, too_many_attempts
+from accounts.forms.entrance import FirstAdminForm, PasswordForm, ResetForm
+from accounts.models import Person, User
+from accounts.views.forms import form_page, posted, refusals_into
+from core.background import wake
+from core.errors import NotFound
+
+_RESET_PAUSE = 15 * 60
 
 
+@never_cache
 def invitation(request: HttpRequest, secret: str) -> HttpResponse:
-    raise NotImplementedError
+    try:
+        person = services.find_invitation(secret).person
+        return _join(request, secret, person) if person else _first_admin(request, secret)
+    except NotFound:
+        return render(request, "accounts/link_spent.html", status=404)
+
+
+@never_cache
+def reset_password(request: HttpRequest) -> HttpResponse:
+    form = ResetForm(posted(request))
+    if not form.is_valid():
+        return form_page(request, "accounts/reset.html", form, sent="sent" in request.GET, mails=settings.EMAIL_HOST)
+    email = form.cleaned_data["email"]
+    if not ratelimit.consume(request, action="reset_password", key=email):
+        return refusal_page(request, too_many_attempts(_RESET_PAUSE))
+    if user := User.objects.filter(email=email).first():
+        wake("accounts.tasks.send_reset_link", user.pk)
+    return redirect(f"{request.path}?sent")
+
+
+def _join(request: HttpRequest, secret: str, person: Person) -> HttpResponse:
+    form = PasswordForm(posted(request))
+    if form.is_valid():
+        return _sign_in(request, services.accept_invitation(secret, form.cleaned_data["password1"]))
+    return form_page(request, "accounts/join.html", form, person=person, sso_url=sso_url(), sso_name=settings.SSO_NAME)
+
+
+def _first_admin(request: HttpRequest, secret: str) -> HttpResponse:
+    form = FirstAdminForm(posted(request))
+    if form.is_valid():
+        data = form.cleaned_data
+        with refusals_into(form):
+            details = {name: data[name] for name in ("workspace", "email", "name", "solo")}
+            zone = data["time_zone"] or "UTC"
+            return _sign_in(
+                request, services.create_first_admin(secret, password=data["password1"], time_zone=zone, **details)
+            )
+    return form_page(request, "accounts/first_admin.html", form)
+
+
+def _sign_in(request: HttpRequest, person: Person) -> HttpResponse:
+    """Through allauth, so that a link never goes round a second factor."""
+    logout(request)
+    request.session[sessions.WORKSPACE_KEY] = person.workspace_id
+    sessions.note_link_used(request)
+    return perform_login(request, person.user)

@@ -1,0 +1,53 @@
+from datetime import timedelta
+from typing import Any
+
+from django import forms
+from django.utils.html import format_html
+
+from accounts import selectors
+from accounts.forms.fields import PersonField
+from accounts.models import Workspace
+from accounts.rules.scopes import SCOPES
+from accounts.signals import runtime_names
+
+
+class AgentForm(forms.Form):
+    name = forms.CharField(max_length=200)
+    owner = PersonField(
+        required=False,
+        empty_label="Nobody",
+        help_text="Makes its tokens and hears of its stuck runs. Cannot approve its actions unless a rule says so.",
+    )
+    runtime = forms.ChoiceField(required=False, help_text="Told when one of its requests is resolved.")
+
+    def __init__(self, workspace: Workspace, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        names = [name for found in runtime_names(workspace.id) for name in found]
+        self.fields["owner"].queryset = selectors.people(workspace)  # type: ignore[attr-defined]
+        self.fields["runtime"].choices = [("", "None: the agent waits or polls"), *zip(names, names, strict=True)]  # type: ignore[attr-defined]
+        self.fields["name"].disabled = bool(self.initial.get("name"))
+
+
+class TokenForm(forms.Form):
+    name = forms.CharField(label="What it is for", max_length=200, required=False)
+    lifetime = forms.TypedChoiceField(
+        label="Expires",
+        choices=[("1", "In a day"), ("30", "In 30 days"), ("90", "In 90 days"), ("365", "In a year"), ("", "Never")],
+        coerce=lambda days: timedelta(days=int(days)),
+        empty_value=None,
+        required=False,
+    )
+    scopes = forms.MultipleChoiceField(
+        label="Limit it to",
+        help_text="With none ticked, it can do whatever its holder can.",
+        widget=forms.CheckboxSelectMultiple,
+        required=False,
+    )
+
+    def __init__(self, *args: Any, for_agent: bool, **kwargs: Any) -> None:
+        super().__init__(*args, auto_id="token_%s", initial={"lifetime": "" if for_agent else "90"}, **kwargs)
+        self.fields["scopes"].choices = [  # type: ignore[attr-defined]
+            (scope, format_html('<span>{} <span class="muted">{}</span></span>', scope, meaning))
+            for scope, meaning in SCOPES.items()
+            if not (for_agent and scope in ("decide", "policies"))
+        ]

@@ -1,0 +1,46 @@
+from typing import Any
+
+from django import forms
+from django.contrib.auth.password_validation import validate_password
+
+from accounts.forms.fields import AddressField, zone_choices
+
+
+class PasswordForm(forms.Form):
+    password1 = forms.CharField(
+        label="Password",
+        help_text="At least 10 characters.",
+        strip=False,
+        max_length=1000,
+        validators=[validate_password],
+        widget=forms.PasswordInput(attrs={"autocomplete": "new-password"}),
+    )
+    password2 = forms.CharField(
+        label="Password again", strip=False, widget=forms.PasswordInput(attrs={"autocomplete": "new-password"})
+    )
+
+    def clean_password2(self) -> Any:
+        again = self.cleaned_data["password2"]
+        if self.cleaned_data.get("password1", again) != again:
+            raise forms.ValidationError("The two passwords differ.")
+        return again
+
+
+class FirstAdminForm(PasswordForm):
+    workspace = forms.CharField(
+        label="Workspace", help_text="A short name for your team, such as acme.", initial="main"
+    )
+    name = forms.CharField(label="Your name", max_length=200, required=False)
+    email = AddressField(label="Your email address", widget=forms.EmailInput(attrs={"autocomplete": "username"}))
+    time_zone = forms.ChoiceField(choices=zone_choices, initial="UTC", required=False)
+    solo = forms.BooleanField(
+        label="It is just me for now",
+        help_text="Lets you approve your own agents' actions. Every page, audit entry and proof will say so.",
+        required=False,
+    )
+
+    field_order = ["workspace", "name", "email", "password1", "password2"]
+
+
+class ResetForm(forms.Form):
+    email = AddressField(label="Email address", widget=forms.EmailInput(attrs={"autocomplete": "username"}))

@@ -1,0 +1,51 @@
+from typing import Any
+
+from django import template
+from django.urls import NoReverseMatch, reverse
+
+register = template.Library()
+
+# URL name, label, and the roles that are offered it (none: everyone). Each view checks for itself.
+_MENU = {
+    "You": (
+        ("settings", "Profile", ()),
+        ("settings-security", "Sign-in", ()),
+        ("settings-notices", "Notices", ()),
+        ("settings-absences", "Absences", ()),
+        ("settings-tokens", "Tokens", ()),
+    ),
+    "Workspace": (
+        ("settings-workspace", "General", ("admin",)),
+        ("settings-people", "People", ("admin",)),
+        ("settings-groups", "Groups", ("admin",)),
+        ("settings-agents", "Agents", ()),
+        ("settings-runtimes", "Runtimes", ("admin",)),
+        ("settings-chat", "Chat", ("admin",)),
+        ("settings-mail", "Sent mail", ("admin",)),
+        ("settings-retention", "Retention", ("admin",)),
+        ("settings-keys", "Keys", ("admin",)),
+        ("settings-status", "Status", ("admin", "operator")),
+    ),
+}
+
+
+@register.inclusion_tag("settings/_menu.html", takes_context=True)
+def settings_menu(context: template.Context) -> dict[str, Any]:
+    request = context["request"]
+    parts = {
+        heading: [
+            (label, url)
+            for name, label, roles in entries
+            if (not roles or request.actor.has(*roles)) and (url := _url(name))
+        ]
+        for heading, entries in _MENU.items()
+    }
+    above = (url for links in parts.values() for _, url in links if request.path.startswith(url))
+    return {"parts": parts, "current": max(above, key=len, default="")}
+
+
+def _url(name: str) -> str:
+    try:
+        return reverse(name)
+    except NoReverseMatch:
+        return ""
