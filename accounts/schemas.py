@@ -123,7 +123,7 @@ class WorkspaceName(Shape):
 class PersonShape(Shape):
     email: Address
     name: Name | None = None
-    roles: Annotated[list[Role], OrNothing] = []
+    roles: Annotated[list[Role], OrNothing] = Field(default=[])
     groups: Annotated[list[PlainName], OrNothing] = Field(default=[], max_length=200)
     other_addresses: list[Address] | None = Field(
         default=None, max_length=20, description="Also theirs when `requested_by` is matched. Not for signing in."
@@ -147,7 +147,7 @@ class AgentShape(Shape):
 
 class TokenShape(Shape):
     name: Name | None = None
-    scopes: list[Scope] = []
+    scopes: list[Scope] = Field(default=[])
 
 
 class TokenOut(BaseModel):

@@ -12,7 +12,7 @@ from accounts.services.invitations import (
     send_invitation,
     send_reset_link,
 )
-from accounts.services.people import remove_person, save_group, save_person, save_profile, sync_sso_groups
+from accounts.services.people import remove_person, save_group, save_people, save_person, save_profile, sync_sso_groups
 from accounts.services.sign_ins import note_account_event
 from accounts.services.tokens import issue_token, revoke_token
 from accounts.services.workspaces import create_workspace, may_turn_solo_on, update_workspace
@@ -36,6 +36,7 @@ __all__ = [
     "revoke_token",
     "save_agent",
     "save_group",
+    "save_people",
     "save_person",
     "save_profile",
     "send_invitation",

@@ -40,7 +40,7 @@ def remove_agent(actor: Actor, agent: Agent) -> None:
     """Its runs and requests stay, and it can be added again."""
     actor.require("admin")
     with changing(actor, agent):
-        if update(agent, active=False):
+        if update(agent, active=False, runtime=""):
             revoke_all(actor, agent.tokens.all())
             record(actor, "agent.removed", agent.id, facts={"name": agent.name})
 

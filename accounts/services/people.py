@@ -1,4 +1,4 @@
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from django.contrib.auth.hashers import make_password
 from django.db.models import F, Q
@@ -26,23 +26,21 @@ def save_person(
     other_addresses: Iterable[str] | None = None,
 ) -> Person:
     """Add a person, or replace their roles and groups. A name or other addresses that are not given stay."""
-    actor.require("admin")
     others = None if other_addresses is None else list(other_addresses)
     given = {"email": email, "name": name or None, "roles": list(roles), "groups": list(groups)}
-    shape = parse(PersonShape, {**given, "other_addresses": others})
+    return save_people(actor, [parse(PersonShape, {**given, "other_addresses": others})])[0]
+
+
+def save_people(actor: Actor, shapes: Sequence[PersonShape], *, at: str = "") -> list[Person]:
+    """Several as one change, so that an address can move between them. `at` points to their list in a file."""
+    actor.require("admin")
     with changing(actor):
-        person = actor.workspace.people.filter(email=shape.email).first()
-        if person and person.id == actor.id:
-            _check_change_to_self(person, shape)
-        _check_addresses_are_free(actor, shape, person)
-        changes = [person is None or not person.active]
-        person = _admit(actor, shape.email, person)
-        changes.append(_describe(actor, person, shape))
-        changes.append(_replace_grants(actor, person, Grant.ROLE, shape.roles))
-        changes.append(_replace_grants(actor, person, Grant.GROUP, shape.groups))
-        if any(changes):
+        known = {person.email: person for person in actor.workspace.people.all()}
+        _check_addresses_are_free(shapes, known, at)
+        saved = [_save(actor, shape, known.get(shape.email)) for shape in shapes]
+        if any(changed for _, changed in saved):
             note_directory_change(actor.workspace)
-    return person
+    return [person for person, _ in saved]
 
 
 def save_group(actor: Actor, name: str, member_ids: Collection[str]) -> None:
@@ -109,13 +107,31 @@ def _check_change_to_self(person: Person, shape: PersonShape) -> None:
         raise Forbidden("duty_conflict", "You cannot take away an address of your own. Ask another admin.")
 
 
-def _check_addresses_are_free(actor: Actor, shape: PersonShape, person: Person | None) -> None:
-    kept = person.other_addresses if person else []
-    wanted = {shape.email, *(kept if shape.other_addresses is None else shape.other_addresses)}
-    for email, others in actor.workspace.people.filter(active=True).values_list("email", "other_addresses"):
-        if email != shape.email and (shared := wanted.intersection([email, *others])):
-            pointer = "/email" if shape.email in shared else "/other_addresses"
-            raise Invalid(f"{min(shared)} is already an address of {email}.", pointer=pointer)
+def _check_addresses_are_free(shapes: Sequence[PersonShape], known: Mapping[str, Person], at: str) -> None:
+    """One address names one person, or a request made for one of them might not bar them."""
+    listed = {shape.email for shape in shapes}
+    unlisted = (person for person in known.values() if person.active and person.email not in listed)
+    holders = {address: person.email for person in unlisted for address in (person.email, *person.other_addresses)}
+    for index, shape in enumerate(shapes):
+        kept = known[shape.email].other_addresses if shape.email in known else []
+        for address in (shape.email, *(kept if shape.other_addresses is None else shape.other_addresses)):
+            if (holder := holders.setdefault(address, shape.email)) != shape.email:
+                field = "email" if address == shape.email else "other_addresses"
+                pointer = f"{at}/{index}/{field}" if at else f"/{field}"
+                raise Invalid(f"{address} is already an address of {holder}.", pointer=pointer)
+
+
+def _save(actor: Actor, shape: PersonShape, known: Person | None) -> tuple[Person, bool]:
+    if known and known.id == actor.id:
+        _check_change_to_self(known, shape)
+    is_new = known is None or not known.active
+    person = _admit(actor, shape.email, known)
+    changes = [
+        _describe(actor, person, shape),
+        _replace_grants(actor, person, Grant.ROLE, shape.roles),
+        _replace_grants(actor, person, Grant.GROUP, shape.groups),
+    ]
+    return person, is_new or any(changes)
 
 
 def _admit(actor: Actor, email: str, person: Person | None) -> Person:

@@ -1,0 +1,127 @@
+"""Makes a workspace match its set-up file, in one transaction."""
+
+import difflib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+from accounts import selectors, services
+from accounts.actors import Actor
+from accounts.models import Person, Workspace
+from accounts.schemas import AgentShape, WorkspaceSettings
+from core.documents import read_document
+from core.errors import FieldError, Invalid, Refusal
+from core.transactions import lock_key, write
+from deliveries.selectors import runtimes
+from deliveries.services import remove_runtime, save_runtime
+from policies.services import publish
+from secondkey.setup.changes import differences, snapshot
+from secondkey.setup.shape import SetupShape
+
+
+def apply_setup(document: bytes | str, *, prune: bool = False) -> list[str]:
+    """Returns a line for each change. Raises `Invalid`, naming the line, and then nothing has changed.
+
+    `prune` removes the people, agents and runtimes that are missing from a list that the file has.
+    """
+    source = read_document(document)
+    setup = source.parse(SetupShape)
+    try:
+        _refuse_repeats(setup)
+        with write():
+            return _apply(setup, setup.model_fields_set if prune else set())
+    except Invalid as error:
+        raise source.locate(error) from None
+
+
+def _apply(setup: SetupShape, pruned: set[str]) -> list[str]:
+    lock_key(f"workspace:{setup.workspace}")
+    existing = Workspace.objects.filter(slug=setup.workspace).first()
+    actor = Actor.system(existing or services.create_workspace(setup.workspace, setup.solo), "command")
+    before = snapshot(actor)
+    services.update_workspace(actor, **setup.model_dump(include=set(WorkspaceSettings.model_fields)))
+    lines = [] if existing else [f"Created workspace {setup.workspace}."]
+    _apply_people(actor, setup, prune="people" in pruned)
+    runtime_lines = _apply_runtimes(actor, setup)
+    _apply_agents(actor, setup, prune="agents" in pruned)
+    if "runtimes" in pruned:
+        runtime_lines += _prune_runtimes(actor, setup)
+    return [*lines, *differences(before, snapshot(actor)), *runtime_lines, *_apply_policy(actor, setup)]
+
+
+def _refuse_repeats(setup: SetupShape) -> None:
+    for section, key in (("people", "email"), ("runtimes", "name"), ("agents", "name")):
+        seen = set()
+        for index, entry in enumerate(getattr(setup, section)):
+            if (name := getattr(entry, key)) in seen:
+                raise Invalid(f"{name!r} is listed twice.", pointer=f"/{section}/{index}/{key}")
+            seen.add(name)
+
+
+def _apply_people(actor: Actor, setup: SetupShape, *, prune: bool) -> None:
+    listed = {person.email for person in setup.people}
+    if prune:
+        for unlisted in [person for person in selectors.people(actor.workspace) if person.email not in listed]:
+            services.remove_person(actor, unlisted)
+    services.save_people(actor, setup.people, at="/people")
+
+
+def _apply_runtimes(actor: Actor, setup: SetupShape) -> list[str]:
+    known, lines = set(runtimes(actor).values_list("name", flat=True)), []
+    for index, runtime in enumerate(setup.runtimes):
+        with _at(f"/runtimes/{index}"):
+            if save_runtime(actor, runtime):
+                lines.append(f"{'Changed' if runtime.name in known else 'Added'} runtime {runtime.name}.")
+    return lines
+
+
+def _prune_runtimes(actor: Actor, setup: SetupShape) -> list[str]:
+    unlisted = list(runtimes(actor).exclude(name__in=[runtime.name for runtime in setup.runtimes]))
+    for runtime in unlisted:
+        with _at("/runtimes", f"{runtime.name!r} is missing here but still in use. "):
+            remove_runtime(actor, runtime.id)
+    return [f"Removed runtime {runtime.name}." for runtime in unlisted]
+
+
+def _apply_agents(actor: Actor, setup: SetupShape, *, prune: bool) -> None:
+    people = {person.email: person for person in selectors.people(actor.workspace)}
+    runtime_names = set(runtimes(actor).values_list("name", flat=True))
+    for index, agent in enumerate(setup.agents):
+        with _at(f"/agents/{index}"):
+            _apply_agent(actor, agent, people, runtime_names)
+    if prune:
+        listed = {agent.name for agent in setup.agents}
+        for unlisted in [agent for agent in selectors.agents(actor.workspace) if agent.name not in listed]:
+            services.remove_agent(actor, unlisted)
+
+
+def _apply_agent(actor: Actor, agent: AgentShape, people: dict[str, Person], runtime_names: set[str]) -> None:
+    if agent.owner and agent.owner not in people:
+        raise Invalid(f"{agent.owner} is not among the people.{_suggestion(agent.owner, people)}", pointer="/owner")
+    if agent.runtime and agent.runtime not in runtime_names:
+        hint = _suggestion(agent.runtime, runtime_names)
+        raise Invalid(f"There is no runtime {agent.runtime!r}.{hint}", pointer="/runtime")
+    services.save_agent(actor, agent.name, people.get(agent.owner or ""), agent.runtime or "")
+
+
+def _apply_policy(actor: Actor, setup: SetupShape) -> list[str]:
+    if setup.policy is None:
+        return []
+    was = actor.workspace.policy_version
+    with _at("/policy"):
+        number = publish(actor, setup.policy, note="From the set-up file.").number
+    return [] if number == was else [f"Published policy version {number}."]
+
+
+def _suggestion(wrong: str, known: Iterable[str]) -> str:
+    return "".join(f" Did you mean {close!r}?" for close in difflib.get_close_matches(wrong, known, n=1, cutoff=0.8))
+
+
+@contextmanager
+def _at(pointer: str, preface: str = "") -> Iterator[None]:
+    """Place a service's refusal in the file."""
+    try:
+        yield
+    except Refusal as refusal:
+        faults = refusal.errors if isinstance(refusal, Invalid) else [FieldError(pointer="", detail=refusal.detail)]
+        placed = [FieldError(pointer=pointer + fault["pointer"], detail=preface + fault["detail"]) for fault in faults]
+        raise Invalid(refusal.detail, errors=placed) from None
