@@ -30,7 +30,7 @@ class Resumes(ApiView):
         response = reply({"results": [_present(delivery) for delivery in taken], "next": None})
         response["Cache-Control"] = "no-store"
         if query.wait and not taken:
-            wakeups.park(response, COLLECTOR_KEY + self.actor.agent.id, min(query.wait.total_seconds(), _LONGEST_WAIT))
+            wakeups.park(response, COLLECTOR_KEY + self.actor.agent.id, min(query.wait, _LONGEST_WAIT))
         return response
 
 

@@ -72,6 +72,7 @@ class Delivery(models.Model):
     payload = EncryptedTextField(blank=True, help_text="JSON; empty once erased.")
     created_at = models.DateTimeField(default=timezone.now)
 
+    queued_at = models.DateTimeField(default=timezone.now, help_text="When it was created, or last redelivered.")
     state = models.CharField(max_length=10, choices=State, default=State.PENDING)
     due_at = models.DateTimeField(default=AT_ONCE, help_text="The next try or, while leased, the lease's end.")
     leased = models.BooleanField(default=False)

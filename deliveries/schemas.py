@@ -64,7 +64,7 @@ class RuntimeShape(Shape):
 
 
 class ResumesQuery(Shape):
-    wait: Duration | None = Field(None, description="How long to wait for one; 60 seconds at most.")
+    wait: float = Field(0, ge=0, allow_inf_nan=False, description="Seconds to wait; more than 60 counts as 60.")
     lease: Duration | None = Field(None, description="How long the caller has to acknowledge; 60s by default.")
     limit: int = Field(10, ge=1, le=100, description="How many to take.")
     runtime: Name | None = Field(None, description="Take only this runtime's.")

@@ -1,7 +1,9 @@
 """Which addresses Secondkey may call."""
 
+import re
 from collections.abc import Iterable
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
+from urllib.parse import urlsplit
 
 import httpx
 
@@ -17,10 +19,10 @@ def check_url(text: str) -> str:
         raise ValueError(f"An address is one line of at most {LONGEST_URL:,} characters, with no spaces.")
     try:
         url = httpx.URL(text)
-        host = url.host
+        host = urlsplit(text).hostname and url.raw_host
     except (httpx.InvalidURL, ValueError) as error:
         raise ValueError(f"This is not an address: {error}.") from None
-    if url.scheme not in ("http", "https") or not host:
+    if url.scheme not in ("http", "https") or not host or not re.fullmatch(rb"[\w.:-]+", host):
         raise ValueError("An address starts with http:// or https:// and names a host.")
     if url.userinfo:
         raise ValueError("An address cannot hold a user name or password.")

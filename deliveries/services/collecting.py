@@ -48,7 +48,7 @@ def check_collection(runtime: Runtime) -> str:
     """Nothing can be sent to a worker, so the test reads what workers have done."""
     lane = selectors.lane_to(runtime)
     minute_ago = timezone.now() - timedelta(minutes=1)
-    if waiting := selectors.pending_in(lane).filter(leased=False, attempts=0, created_at__lt=minute_ago).count():
+    if waiting := selectors.pending_in(lane).filter(leased=False, failures=0, queued_at__lt=minute_ago).count():
         raise SendError(f"Resumes that have waited over a minute: {waiting}. Start a worker with the agent's token.")
     if failing := selectors.pending_in(lane).filter(failures__gt=0).first():
         raise SendError(f"A resume keeps failing. {failing.last_error}")

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any
 
+from django.utils import timezone
+
 from accounts.actors import Actor
 from audit.services import record
 from core import background, jsontext, rows, wakeups
@@ -83,7 +85,8 @@ def redeliver(actor: Actor, delivery_id: str) -> Delivery:
             raise Conflict("erased", "This message's content is no longer kept, so it cannot be sent again.")
         delivery.state, delivery.due_at, delivery.leased = Delivery.State.PENDING, AT_ONCE, False
         delivery.failures, delivery.failing_since, delivery.kept = 0, None, False
-        delivery.save(update_fields=("state", "due_at", "leased", "failures", "failing_since", "kept"))
+        delivery.queued_at = timezone.now()
+        delivery.save(update_fields=("queued_at", "state", "due_at", "leased", "failures", "failing_since", "kept"))
         record(actor, "delivery.redelivered", delivery.subject_id or delivery.id, facts={"delivery": delivery.id})
         _announce([delivery])
     return delivery

@@ -7,7 +7,7 @@ from django.conf import settings
 from django.db import connection
 from django.utils import timezone
 
-from core import jsontext
+from core import correlation, jsontext
 from core.transactions import write
 from deliveries import selectors
 from deliveries.errors import SendError
@@ -54,14 +54,16 @@ def has_more(lane: Lane) -> bool:
 
 
 def send(delivery: Delivery) -> None:
-    try:
-        _transmit(delivery)
-    except SendError as error:
-        logger.info("Attempt %d of %s failed (status %s).", delivery.attempts, delivery.id, error.status)
-        record_failure(delivery, error)
-    except Exception as error:
-        logger.exception("Attempt %d of %s met a fault.", delivery.attempts, delivery.id)
-        record_failure(delivery, SendError(f"Secondkey met a fault ({type(error).__name__}); its log has more."))
+    with correlation.scope({"delivery_id": delivery.id, "subject_id": delivery.subject_id}):
+        try:
+            _transmit(delivery)
+        except SendError as error:
+            # The detail can quote the receiver, so it stays out of the log.
+            logger.info("Attempt %d failed (status %s).", delivery.attempts, error.status)
+            record_failure(delivery, error)
+        except Exception as error:
+            logger.exception("Attempt %d met a fault.", delivery.attempts)
+            record_failure(delivery, SendError(f"Secondkey met a fault ({type(error).__name__}); its log has more."))
 
 
 def tidy() -> None:
@@ -71,11 +73,8 @@ def tidy() -> None:
     if stranded.exists():
         with write():
             stranded.update(due_at=AT_ONCE)
-    for delivery in selectors.awaiting_collection(now).filter(created_at__lt=now - RETRY_FOR).defer("payload")[:500]:
-        if delivery.failing_since is None:
-            record_failure(delivery, SendError("No worker has collected it in three days."))
-        elif delivery.failing_since < now - timedelta(hours=1):
-            record_failure(delivery, SendError("No worker has taken it in three days.", permanent=True))
+    for delivery in selectors.awaiting_collection(now).filter(queued_at__lt=now - RETRY_FOR).defer("payload")[:500]:
+        record_failure(delivery, SendError("No worker has collected it in three days.", permanent=True))
 
 
 def release_connection() -> None:
