@@ -1,15 +1,16 @@
 """What the runs API takes and gives."""
 
+from decimal import Decimal
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, Field, StringConstraints
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, StringConstraints
 
 from core.schemas import Duration, Money, Name, Shape, Text, Timestamp
-from runs.rules.receipts import Contract
 from runs.rules.verdicts import VERDICTS
 
 MOST_EVENTS = 50_000
 MOST_TOKENS = 10**10
+DEAREST_CALL = 100_000
 
 Names = Annotated[list[Name], Field(max_length=100)]
 Line = Annotated[str, StringConstraints(max_length=500)]
@@ -19,6 +20,20 @@ VerdictName = Literal[tuple(VERDICTS)]  # type: ignore[valid-type]
 
 def _none_for_zero(value: object) -> object:
     return None if isinstance(value, int | float) and 0 <= value < 0.001 else value
+
+
+def _believable(cost: Decimal) -> Decimal:
+    if cost > DEAREST_CALL:
+        raise ValueError(f"One call cannot cost more than {DEAREST_CALL:,} US dollars.")
+    return cost
+
+
+def _short(cost: object) -> object:
+    """A float sum such as 0.00019799999999999999 has more digits than money may."""
+    return round(Decimal(str(cost)), 12) if isinstance(cost, float) and 0 <= cost <= DEAREST_CALL else cost
+
+
+Cost = Annotated[Money, BeforeValidator(_short), AfterValidator(_believable)]
 
 
 class TriggerShape(Shape):
@@ -42,17 +57,6 @@ class ContractShape(Shape):
 
     def stored(self) -> dict[str, Any]:
         return {name: value for name, value in self.model_dump(mode="json").items() if value}
-
-    def terms(self) -> Contract:
-        return Contract(
-            self.outcome or "",
-            self.owner or "",
-            self.deadline,
-            tuple(dict.fromkeys(self.deliverables or ())),
-            tuple(self.verifiers or ()),
-            self.heartbeat_every,
-            self.progress_every,
-        )
 
 
 class NewRun(Shape):
@@ -106,7 +110,7 @@ class ModelCallEvent(_Event):
     cached_tokens: Count | None = None
     cache_write_tokens: Count | None = None
     output_tokens: Count | None = None
-    cost: Money | None = Field(None, description="US dollars.")
+    cost: Cost | None = Field(None, description="US dollars.")
     error: Any = None
     attempt: Count | None = None
     retry_reason: Text | None = None
@@ -146,6 +150,7 @@ class EffectEvent(_Event):
     operation_id: Name
     state: Literal["none", "attempted", "verified", "rejected", "unknown", "compensated"]
     tool: Name | None = None
+    destination: Name | None = None
 
 
 class DeliverableEvent(_Event):

@@ -1,4 +1,4 @@
-"""Figures: named whole numbers that add up, kept per day. Money is in billionths of a US dollar, time in milliseconds."""
+"""Figures: named whole numbers that add up, kept per day. Money is in billionths of a dollar, time in milliseconds."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import Any, Literal
 
+from core.durations import parse_duration
+
 SECONDKEY = "secondkey"
 CHECK_PREFIX = "check:"
 RECEIPT_TYPES = frozenset({"progress", "wait", "wait_ended", "effect", "deliverable", "finished", "delivery", "engine"})
@@ -41,6 +43,14 @@ class Receipt:
     def time(self, name: str) -> datetime | None:
         return datetime.fromisoformat(value) if (value := self.data.get(name)) else None
 
+    def to_json(self) -> list[Any]:
+        return [self.type, self.at.isoformat(), self.source, self.role, self.key, self.epoch, self.data]
+
+    @classmethod
+    def from_json(cls, stored: list[Any]) -> "Receipt":
+        kind, at, *rest = stored
+        return cls(kind, datetime.fromisoformat(at), *rest)
+
 
 @dataclass(frozen=True, slots=True)
 class Contract:
@@ -51,6 +61,19 @@ class Contract:
     verifiers: tuple[str, ...] = ()
     heartbeat_every: timedelta | None = None
     progress_every: timedelta | None = None
+
+    @classmethod
+    def from_json(cls, stored: Mapping[str, Any] | None) -> "Contract":
+        readers: dict[str, Callable[[Any], Any]] = {
+            "outcome": str,
+            "owner": str,
+            "deadline": datetime.fromisoformat,
+            "deliverables": lambda names: tuple(dict.fromkeys(names)),
+            "verifiers": tuple,
+            "heartbeat_every": parse_duration,
+            "progress_every": parse_duration,
+        }
+        return cls(**{name: readers[name](value) for name, value in (stored or {}).items() if name in readers})
 
 
 @dataclass(frozen=True, slots=True)

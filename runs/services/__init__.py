@@ -1,7 +1,22 @@
 """Every change to a run."""
 
+from runs.services.assessment import catch_up, current
+from runs.services.erasure import erase_runs
+from runs.services.events import store_events
 from runs.services.lifecycle import assign, cancel_run, create_run, end_run
 from runs.services.locking import lock_root, lock_run
 from runs.services.receipts import write_receipt
 
-__all__ = ["assign", "cancel_run", "create_run", "end_run", "lock_root", "lock_run", "write_receipt"]
+__all__ = [
+    "assign",
+    "cancel_run",
+    "catch_up",
+    "create_run",
+    "current",
+    "end_run",
+    "erase_runs",
+    "lock_root",
+    "lock_run",
+    "store_events",
+    "write_receipt",
+]

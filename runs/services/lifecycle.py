@@ -134,10 +134,9 @@ def _fill(run: Run, new: NewRun) -> dict[str, Any]:
     if new.trigger and not run.trigger_kind:
         offered |= {"trigger_kind": new.trigger.kind, "trigger_id": new.trigger.id}
     filled: dict[str, Any] = {name: value for name, value in offered.items() if value and not getattr(run, name)}
-    terms = new.contract.stored() if new.contract else {}
+    terms = scrub(new.contract.stored()) if new.contract else {}
     if terms.keys() - (run.contract or {}).keys():
-        outcome = {"outcome": scrub(terms["outcome"])[:2000]} if "outcome" in terms else {}
-        filled["contract"] = {**terms, **outcome, **(run.contract or {})}
+        filled["contract"] = {**terms, **(run.contract or {})}
     if filled:
         _save(run, filled)
     return filled

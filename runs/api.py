@@ -1,0 +1,136 @@
+from typing import Any
+
+from django.http import HttpResponse
+from pydantic import Field
+from rest_framework.request import Request
+
+from audit.services import record_read
+from core.api import ApiView, PageQuery, list_of, operation, paginate, reply
+from core.durations import format_duration
+from core.errors import Invalid, NotFound
+from core.schemas import Name
+from runs import schemas, services
+from runs.models import Schedule
+from runs.rules.figures import totals_of
+from runs.selectors import visible_run
+from runs.selectors.history import source_names
+from runs.selectors.presenting import figures_with_children, present_event, present_run
+from runs.selectors.search import find_runs
+from runs.services.events import store_batch
+from runs.services.schedules import declare_schedule, own_agent, withdraw_schedule
+
+MAX_BATCH = 64 * 2**20
+
+
+class RunQuery(PageQuery):
+    key: Name | None = None
+    verdict: schemas.VerdictName | None = None
+    agent: Name | None = Field(None, description="An agent's name.")
+    parent: Name | None = Field(None, description="A run's id.")
+    correlation_id: Name | None = None
+    trigger_kind: Name | None = None
+    trigger_id: Name | None = None
+
+
+class _RunView(ApiView):
+    def reply_with(self, run_id: str, status: int = 200, **pinned: Any) -> HttpResponse:
+        run = services.current(visible_run(self.actor, run_id))
+        with_children = totals_of(figures_with_children(run))
+        return reply({**present_run(run), "totals_with_children": with_children, **pinned}, status)
+
+
+class Runs(_RunView):
+    @operation("list_runs", "List runs, newest first", replies={200: list_of(schemas.RunReply)}, query=RunQuery)
+    def get(self, request: Request) -> HttpResponse:
+        query = self.query(RunQuery)
+        services.catch_up(self.actor.workspace_id)
+        runs = find_runs(self.actor, **query.model_dump(exclude={"limit", "cursor"}))
+        return paginate(self, runs, query, lambda run: present_run(services.current(run)))
+
+    @operation(
+        "create_run",
+        "Create a run, or fill in a known one",
+        body=schemas.NewRun,
+        replies={200: schemas.RunReply, 201: schemas.RunReply},
+        refusals=["agent_required", "parent_conflict"],
+    )
+    def post(self, request: Request) -> HttpResponse:
+        run, created = services.create_run(self.actor, self.body(schemas.NewRun))
+        return self.reply_with(run.id, 201 if created else 200)
+
+
+class OneRun(_RunView):
+    @operation("get_run", "Read a run with its verdict", replies={200: schemas.RunReply})
+    def get(self, request: Request, id: str) -> HttpResponse:
+        response = self.reply_with(id)
+        record_read(self.actor, "run", id)
+        return response
+
+
+class Assign(_RunView):
+    @operation("assign_run", "Hand a run to a worker", body=schemas.Assignment, replies={200: schemas.RunReply})
+    def post(self, request: Request, id: str) -> HttpResponse:
+        run = services.assign(self.actor, id, self.body(schemas.Assignment).worker)
+        # The epoch that this worker was given, even if another has taken the run since.
+        return self.reply_with(run.id, epoch=run.epoch, worker=run.worker)
+
+
+class Cancel(_RunView):
+    @operation(
+        "cancel_run", "Cancel a run and its children", body=schemas.Cancellation, replies={200: schemas.RunReply}
+    )
+    def post(self, request: Request, id: str) -> HttpResponse:
+        return self.reply_with(services.cancel_run(self.actor, id, self.body(schemas.Cancellation).reason).id)
+
+
+class Events(ApiView):
+    max_body = MAX_BATCH
+
+    @operation(
+        "list_events", "List a run's events as they arrived", replies={200: list_of(schemas.RunEvent)}, query=PageQuery
+    )
+    def get(self, request: Request, id: str) -> HttpResponse:
+        run, page = visible_run(self.actor, id), self.query(PageQuery)
+        if page.cursor and not (page.cursor.isascii() and page.cursor.isdigit() and len(page.cursor) < 19):
+            raise Invalid("This is not a cursor that the server gave out.", pointer="/cursor")
+        if not page.cursor:
+            record_read(self.actor, "run", id)
+        names = source_names(run.events.values_list("source", flat=True).distinct())
+        return paginate(self, run.events.all(), page, lambda event: present_event(event, names), order="pk")
+
+    @operation(
+        "add_events",
+        "Add events to a run, all or none",
+        body=schemas.EventBatch,
+        replies={200: schemas.EventsStored},
+        refusals=["agent_required", "verifier_only"],
+    )
+    def post(self, request: Request, id: str) -> HttpResponse:
+        batch = self.body(schemas.EventBatch)
+        stored = store_batch(self.actor, id, batch)
+        return reply({"stored": stored, "skipped": len(batch.events) - stored})
+
+
+class OwnSchedule(ApiView):
+    @operation("get_schedule", "Read this agent's schedule", replies={200: schemas.ScheduleReply})
+    def get(self, request: Request) -> HttpResponse:
+        schedule = Schedule.objects.filter(agent=own_agent(self.actor)).first()
+        if schedule is None:
+            raise NotFound("This agent has declared no schedule.")
+        return reply(_present_schedule(schedule))
+
+    @operation(
+        "declare_schedule", "Say when this agent runs", body=schemas.ScheduleShape, replies={200: schemas.ScheduleReply}
+    )
+    def put(self, request: Request) -> HttpResponse:
+        return reply(_present_schedule(declare_schedule(self.actor, self.body(schemas.ScheduleShape))))
+
+    @operation("withdraw_schedule", "Stop watching this agent's schedule", replies={204: None})
+    def delete(self, request: Request) -> HttpResponse:
+        withdraw_schedule(self.actor, own_agent(self.actor).id)
+        return HttpResponse(status=204)
+
+
+def _present_schedule(schedule: Schedule) -> dict[str, Any]:
+    grace = format_duration(schedule.grace)
+    return {"cron": schedule.cron, "time_zone": schedule.time_zone, "grace": grace, "next_at": schedule.next_at}

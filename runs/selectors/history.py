@@ -1,0 +1,41 @@
+"""Reading what the verdict needs."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping
+
+from accounts.models import Agent
+from runs.models import Event, Run
+from runs.rules.receipts import CHECK_PREFIX, SECONDKEY, Contract, Receipt, Role
+from runs.rules.verdict import RunFacts
+
+
+def receipts_of(runs: Collection[Run]) -> dict[str, list[Receipt]]:
+    by_id = {run.id: run for run in runs}
+    events = Event.objects.filter(run_id__in=by_id, is_receipt=True)
+    rows = list(events.values_list("run_id", "source", "id", "type", "at", "key", "epoch", "data"))
+    names = source_names({row[1] for row in rows})
+    found = defaultdict(list)
+    for run_id, source, sequence, kind, at, key, epoch, data in rows:
+        role = _role(by_id[run_id], source, names)
+        found[run_id].append(Receipt(kind, at, names[source], role, key, epoch, data, sequence * (role == SECONDKEY)))
+    return found
+
+
+def source_names(sources: Iterable[str]) -> dict[str, str]:
+    names = {source: source.removeprefix(CHECK_PREFIX) for source in sources}
+    agents = [source for source in names if source != SECONDKEY and not source.startswith(CHECK_PREFIX)]
+    return names | dict(Agent.objects.filter(pk__in=agents).values_list("id", "name"))
+
+
+def facts_of(run: Run) -> RunFacts:
+    contract = Contract.from_json(run.contract)
+    owner = contract.owner or (run.agent.owner.email if run.agent.owner else "")
+    cut_off_at = run.ended_at if run.ended_with_parent else None
+    return RunFacts(contract, run.created_at, owner, run.epoch, run.assigned_at, run.started_at, cut_off_at)
+
+
+def _role(run: Run, source: str, names: Mapping[str, str]) -> Role:
+    if source == SECONDKEY:
+        return "secondkey"
+    listed = not source.startswith(CHECK_PREFIX) and names[source] in (run.agents or ())
+    return "worker" if listed or source == run.agent_id else "verifier"

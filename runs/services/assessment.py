@@ -1,0 +1,110 @@
+"""Keeping stored verdicts current. A change only marks its run as due; a sweep or the next reader does the work."""
+
+import logging
+from collections.abc import Iterable
+from datetime import datetime, timedelta
+
+from django.db import connection
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from accounts.models import Agent
+from core import background
+from core.transactions import write
+from runs.models import Run, Summary
+from runs.rules.figures import add_days, outcome_figures
+from runs.rules.receipts import History, Receipt
+from runs.rules.verdict import Assessment, assess
+from runs.rules.verdicts import MAILED, VERDICTS
+from runs.selectors.history import facts_of, receipts_of
+from runs.services.checks import plan_checks
+from runs.services.owner_mail import tell_owner
+from runs.services.tallying import Tallying
+
+logger = logging.getLogger(__name__)
+
+AT_ONCE = 100
+MOST_EVIDENCE = 50
+_BEFORE_A_LIST = 3
+_AFTER_A_FAULT = timedelta(minutes=5)
+_STORE = "UPDATE runs_run SET verdict = %s, urgency = %s, due_at = %s WHERE id = %s"
+
+
+def current(run: Run) -> Run:
+    """The run with its verdict as of now."""
+    if run.due_at is None or run.due_at > timezone.now():
+        return run
+    _assess_some(Run.objects.filter(pk=run.pk), wait=True)
+    return Run.objects.select_related("agent__owner", "summary").get(pk=run.pk)
+
+
+def catch_up(workspace_id: str) -> None:
+    """Before a list is read. Bounded, so that a backlog delays only the sweep."""
+    assess_due(workspace_id, rounds=_BEFORE_A_LIST)
+
+
+def assess_due(workspace_id: str | None = None, *, rounds: int | None = None) -> None:
+    began, done = timezone.now(), 0
+    due = Run.objects.filter(due_at__lte=began).order_by("due_at")
+    while done != rounds and not background.stopping.is_set():
+        # Filtering here, not in SQL, keeps the planner on the small index of due runs.
+        found = list(due.values_list("id", "workspace_id")[: AT_ONCE * (10 if workspace_id else 1)])
+        ids = [run_id for run_id, owner in found if workspace_id in (None, owner)][:AT_ONCE]
+        if not ids or not _assess_some(Run.objects.filter(pk__in=ids), wait=False):
+            return
+        done += 1
+
+
+def _assess_some(among: QuerySet[Run], *, wait: bool) -> int:
+    with write():
+        runs = list(among.select_for_update(skip_locked=not wait, no_key=True))
+        now = timezone.now()
+        runs = [run for run in runs if run.due_at and run.due_at <= now]
+        if runs:
+            _assess_locked(runs, now)
+    return len(runs)
+
+
+def _assess_locked(runs: list[Run], now: datetime) -> None:
+    agents = Agent.objects.select_related("owner", "workspace").in_bulk({run.agent_id for run in runs})
+    stored, receipts = Summary.objects.in_bulk([run.id for run in runs]), receipts_of(runs)
+    summaries, histories, tallying = [], {}, Tallying()
+    for run in runs:
+        run.agent, summary = agents[run.agent_id], stored.get(run.id) or Summary(run_id=run.id)
+        try:
+            histories[run] = History([*receipts[run.id], *map(Receipt.from_json, summary.trail)])
+            assessment = assess(facts_of(run), histories[run], now)
+            figures = outcome_figures(histories[run], assessment, run.reassigned_at)
+        except Exception:
+            logger.exception("Run %s could not be assessed.", run.id)
+            histories.pop(run, None)
+            run.due_at = now + _AFTER_A_FAULT
+            continue
+        add_days(figures, summary.usage)
+        tallying.replace(run, summary.counted, figures)
+        summary.counted = figures
+        _adopt(run, summary, assessment)
+        summaries.append(summary)
+    _store(runs, summaries)
+    plan_checks(histories)
+    tallying.save()
+
+
+def _adopt(run: Run, summary: Summary, assessment: Assessment) -> None:
+    run.verdict, run.due_at = assessment.verdict, assessment.changes_at
+    evidence = assessment.evidence[:MOST_EVIDENCE]
+    summary.evidence = [{name: value for name, value in one._asdict().items() if name != "firm_at"} for one in evidence]
+    occasion = f"{run.verdict}:{run.epoch}"
+    if run.verdict in MAILED and assessment.firm and occasion not in summary.told:
+        summary.told.append(occasion)
+        tell_owner(run, evidence)
+
+
+def _store(runs: Iterable[Run], summaries: list[Summary]) -> None:
+    stamp = connection.ops.adapt_datetimefield_value
+    with connection.cursor() as cursor:
+        cursor.executemany(
+            _STORE, [(run.verdict, VERDICTS[run.verdict].urgency, stamp(run.due_at), run.id) for run in runs]
+        )
+    changed = ["evidence", "counted", "told"]
+    Summary.objects.bulk_create(summaries, update_conflicts=True, unique_fields=["run"], update_fields=changed)

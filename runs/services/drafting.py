@@ -1,0 +1,167 @@
+"""From reported events to rows that are safe to store: redacted, without reasoning, and priced."""
+
+import json
+from collections.abc import Callable, Mapping, Sequence
+from datetime import datetime, timedelta
+from functools import cached_property, partial
+from typing import Any
+
+from django.utils import timezone
+
+from accounts.models import Workspace
+from core import jsontext
+from core.encryption import keyed_hash
+from core.errors import Invalid
+from policies.rules import scrub
+from policies.selectors import policy_at
+from runs.rules.figures import to_billionths
+from runs.rules.pricing import Rates, Tokens, price
+from runs.rules.reasoning import is_reasoning_role, without_reasoning
+from runs.rules.receipts import REPEATS
+from runs.selectors.prices import own_rates
+
+_CONTENT = frozenset({"content", "prompt", "arguments", "result", "error", "retry_reason", "evidence"})
+_COLUMNS = frozenset({"id", "type", "at", "epoch", "cost"})
+_TICK = timedelta(microseconds=1)
+_NEIGHBOURS = 50
+
+Hider = Callable[[Any], Any]
+
+
+class Draft:
+    """An event that has no run yet. Plain attributes, because a model instance costs as much as its insert."""
+
+    __slots__ = ("at", "content", "cost", "data", "epoch", "key", "type")
+
+    def __init__(self, key: str, kind: str, at: datetime, epoch: int | None = None) -> None:
+        self.key, self.type, self.at, self.epoch = key, kind, at, epoch
+        self.data: dict[str, Any] = {}
+        self.content: dict[str, Any] = {}
+        self.cost: int | None = None
+
+
+class Drafter:
+    def __init__(self, workspace: Workspace) -> None:
+        self.workspace = workspace
+        self.policy = policy_at(workspace.id, workspace.policy_version)
+
+    @cached_property
+    def rates(self) -> dict[str, Rates]:
+        return own_rates(self.workspace.id)
+
+    def drafts(self, events: Sequence[Mapping[str, Any]], *, digest_all: bool = False) -> list[Draft]:
+        """`events` hold checked values under the API's names. Those without a time keep their order, ending now."""
+        start = timezone.now() - _TICK * len(events)
+        drafts = [self._draft(event, start + _TICK * place) for place, event in enumerate(events, 1)]
+        calls = [draft for draft in drafts if draft.type == "tool_call"]
+        # Only a run's last calls are ever compared, and its newest epoch is not known yet.
+        for epoch in {call.epoch for call in calls}:
+            same = sorted((call for call in calls if call.epoch == epoch), key=lambda call: (call.at, call.key))
+            for call in same if digest_all else same[-REPEATS:]:
+                self._digest(call)
+        if self.workspace.store_content:
+            self._redact(drafts)
+        else:
+            for draft in drafts:
+                draft.content = {}
+        return drafts
+
+    def _draft(self, event: Mapping[str, Any], now: datetime) -> Draft:
+        draft = Draft(event["id"], event["type"], event.get("at") or now, event.get("epoch"))
+        data, content = draft.data, draft.content
+        for name, value in event.items():
+            if value is None or name in _COLUMNS:
+                continue
+            if name in _CONTENT:
+                content[name] = value
+            elif name == "resume_token":
+                data["has_resume_token"] = bool(value)
+            elif name == "duration":
+                data[name] = value.total_seconds()
+            else:
+                data[name] = scrub(value) if isinstance(value, str) else value
+        if content.get("error") or data.get("passed") is False or data.get("status") == "failed":
+            data["failed"] = True
+        self._complete(draft, event)
+        return draft
+
+    def _complete(self, draft: Draft, event: Mapping[str, Any]) -> None:
+        data, content = draft.data, draft.content
+        if draft.type == "model_call":
+            self._price(draft, event.get("cost"))
+        elif draft.type == "tool_call":
+            data.setdefault("tool", "")
+            if isinstance(content.get("arguments"), str):
+                content["arguments"] = _structured(content["arguments"])
+        elif draft.type == "effect" and "tool" in data:
+            data["effect_class"] = self.policy.tool(data["tool"]).effect
+        if "content" in content:
+            hidden = is_reasoning_role(data.get("role", ""))
+            content["content"] = None if hidden else without_reasoning(content["content"])
+
+    def _price(self, draft: Draft, reported: Any) -> None:
+        data = draft.data
+        tokens = tokens_of(data)
+        if tokens.input:
+            data["input_tokens"] = tokens.input
+        if reported is not None:
+            draft.cost, data["priced_by"] = to_billionths(reported), "report"
+        elif any(tokens) or data.get("failed"):
+            found = price(data.get("model", ""), data.get("provider", ""), tokens, draft.at, self.rates)
+            if found:
+                draft.cost, data["priced_by"], data["priced_as"] = found
+
+    def _digest(self, call: Draft) -> None:
+        said = [call.content.get(name) for name in ("arguments", "result", "error")]
+        if any(part is not None for part in said):
+            text = json.dumps([call.data["tool"], said], sort_keys=True)
+            call.data["digest"] = keyed_hash(self.workspace.id, text)[:24]
+
+    def _redact(self, drafts: list[Draft]) -> None:
+        done = {}
+        for place, draft in enumerate(drafts):
+            guarded = draft.type == "tool_call" and self.policy.tool(draft.data["tool"]).redact
+            if guarded and (hide := self._hide_in_call(draft)):
+                done[place] = hide
+        # The message in which a customer gives a card number lies close to the call that uses it.
+        for place, hide in done.items():
+            for near in drafts[max(0, place - _NEIGHBOURS) : place] + drafts[place + 1 : place + _NEIGHBOURS + 1]:
+                near.content = _in_texts(hide, near.content)
+        for draft in drafts:
+            if draft.content:
+                draft.content = {name: scrub(value) for name, value in draft.content.items() if value is not None}
+
+    def _hide_in_call(self, call: Draft) -> Hider | None:
+        arguments = call.content.pop("arguments", None)
+        named = arguments if isinstance(arguments, dict) else {}
+        redacted = self.policy.redact(call.data["tool"], named, partial(keyed_hash, self.workspace.id))
+        rest = {name: _structured(value) if isinstance(value, str) else value for name, value in call.content.items()}
+        if arguments is None or arguments is named:
+            call.content = {name: redacted.hide(value) for name, value in rest.items()}
+            call.content |= {} if arguments is None else {"arguments": redacted.arguments}
+        else:
+            # No pointer can be followed into a bare value, so it may be the secret, and the result may repeat it.
+            call.content = dict.fromkeys(["arguments", *rest], "[redacted]")
+        return redacted.hide if redacted.paths else None
+
+
+def tokens_of(data: Mapping[str, Any]) -> Tokens:
+    get = data.get
+    counts = get("input_tokens", 0), get("cached_tokens", 0), get("cache_write_tokens", 0), get("output_tokens", 0)
+    return Tokens(*counts).inclusive()
+
+
+def _in_texts(hide: Hider, value: Any) -> Any:
+    """Hide the values that `hide` knows, without following its tool's pointers into another tool's data."""
+    if isinstance(value, dict):
+        return {key: _in_texts(hide, item) for key, item in value.items()}
+    return [_in_texts(hide, item) for item in value] if isinstance(value, list) else hide(value)
+
+
+def _structured(text: str) -> Any:
+    if not text.lstrip().startswith(("{", "[")):
+        return text
+    try:
+        return jsontext.make_storable(jsontext.loads(text))
+    except Invalid:
+        return text
