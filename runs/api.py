@@ -7,6 +7,7 @@ from rest_framework.request import Request
 from audit.services import record_read
 from core.api import ApiView, PageQuery, list_of, operation, paginate, reply
 from core.durations import format_duration
+from core.encryption import keyed_hash
 from core.errors import Invalid, NotFound
 from core.schemas import Name
 from runs import schemas, services
@@ -36,6 +37,8 @@ class _RunView(ApiView):
     def reply_with(self, run_id: str, status: int = 200, **pinned: Any) -> HttpResponse:
         run = services.current(visible_run(self.actor, run_id))
         with_children = totals_of(figures_with_children(run))
+        if run.agent_id == self.actor.id:
+            pinned["call_salt"] = keyed_hash(run.workspace_id, f"call-salt:{run.agent_id}:{run.key}")
         return reply({**present_run(run), "totals_with_children": with_children, **pinned}, status)
 
 

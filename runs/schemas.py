@@ -242,6 +242,7 @@ class RunReply(BaseModel):
     evidence: list[RunEvidence]
     totals: RunTotals
     totals_with_children: RunTotals | None = Field(None, description="Left out of lists.")
+    call_salt: str | None = Field(None, description="For the run's own agent, to make call ids that reveal nothing.")
 
 
 class ScheduleReply(BaseModel):

@@ -7,6 +7,7 @@ from django.utils import timezone
 
 from accounts.actors import Actor
 from audit.services import record
+from core import correlation
 from core.errors import Conflict, Invalid
 from core.transactions import lock_key, write
 from policies.rules import scrub
@@ -33,6 +34,7 @@ def create_run(actor: Actor, new: NewRun, *, created_at: datetime | None = None)
         filled = _fill(run, new)
         if created or filled:
             record(actor, "run.created" if created else "run.described", run.id, content={"key": run.key, **filled})
+    correlation.bind(run_id=run.id, correlation_id=run.correlation_id)
     return run, created
 
 

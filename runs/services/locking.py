@@ -9,7 +9,7 @@ from django.db import connection
 from django.utils import timezone
 
 from accounts.actors import Actor
-from core import rows
+from core import correlation, rows
 from core.errors import Forbidden, NotFound
 from runs.models import Run
 from runs.selectors.access import role_in
@@ -25,6 +25,7 @@ def lock_run(actor: Actor, reference: str) -> Run:
     if run.started_at is None:
         run.started_at = run.due_at = now
         run.save(update_fields=["started_at", "due_at"])
+    correlation.bind(run_id=run.id, correlation_id=run.correlation_id)
     return run
 
 
