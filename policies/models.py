@@ -2,7 +2,7 @@ from django.db import models
 from django.utils import timezone
 
 from accounts.models import Person, Workspace
-from core.fields import ExactJSONField
+from core.fields import ExactJSONField, IdField
 
 
 class PolicyVersion(models.Model):
@@ -21,3 +21,44 @@ class PolicyVersion(models.Model):
 
     def __str__(self) -> str:
         return f"policy version {self.number}"
+
+
+class Draft(models.Model):
+    """One author's unpublished work. It exists only while it differs from the version that it was made from."""
+
+    author = models.OneToOneField(Person, models.CASCADE, related_name="+")
+    base_version = models.PositiveIntegerField()
+    data = ExactJSONField()
+
+    def __str__(self) -> str:
+        return f"draft from version {self.base_version}"
+
+
+class PendingChange(models.Model):
+    """A change that waits, or waited, for a second person."""
+
+    WAITING, APPLIED, DECLINED, OVERTAKEN = "waiting", "applied", "declined", "overtaken"
+
+    approval_id = models.CharField(max_length=40, primary_key=True)
+    workspace = models.ForeignKey(Workspace, models.CASCADE, related_name="+")
+    author = models.ForeignKey(Person, models.RESTRICT, related_name="+")
+    base_version = models.PositiveIntegerField()
+    data = ExactJSONField(null=True, help_text="The policy to publish. None to stop requiring a second person.")
+    note = models.CharField(max_length=1000, blank=True)
+    state = models.CharField(max_length=10, default=WAITING)
+    created_at = models.DateTimeField(default=timezone.now)
+
+    def __str__(self) -> str:
+        return self.approval_id
+
+
+class ToolImport(models.Model):
+    """An uploaded OpenAPI document's operations, until their author has confirmed each one's effect."""
+
+    id = IdField("imp")
+    workspace = models.ForeignKey(Workspace, models.CASCADE, related_name="+")
+    author = models.OneToOneField(Person, models.CASCADE, related_name="+")
+    operations = ExactJSONField()
+
+    def __str__(self) -> str:
+        return self.id

@@ -1,9 +1,23 @@
+import hashlib
 import threading
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
 from typing import Any
 
-from policies.models import PolicyVersion
+from django.db.models import QuerySet
+
+from accounts.actors import Actor
+from accounts.models import Workspace
+from accounts.rules import ROLE_GROUPS
+from accounts.selectors import members_by_group
+from core import jsontext
+from core.errors import NotFound
+from policies import signals
+from policies.models import Draft, PendingChange, PolicyVersion
 from policies.rules import Policy
 from policies.schemas import PolicyShape
+
+READERS = ("policy_author", "admin", "auditor", "operator")
 
 _MOST_COMPILED = 128
 _NO_POLICY = Policy(PolicyShape())
@@ -33,3 +47,77 @@ def forget_compiled(workspace_id: str, version: int) -> None:
 
 def data_at(workspace_id: str, version: int) -> dict[str, Any]:
     return dict(PolicyVersion.objects.get(workspace_id=workspace_id, number=version).data) if version else {}
+
+
+def policy_in_force(actor: Actor) -> Policy:
+    return policy_at(actor.workspace_id, actor.workspace.policy_version)
+
+
+@dataclass(frozen=True)
+class WorkingCopy:
+    """What an author is editing: their draft, or else the version in force."""
+
+    data: dict[str, Any]
+    base_version: int
+    is_draft: bool = False
+
+    @cached_property
+    def token(self) -> str:
+        """Forms carry this, so that one opened on other content cannot change the wrong rule."""
+        return f"{self.base_version}:{hashlib.sha256(jsontext.dumps(self.data).encode()).hexdigest()[:20]}"
+
+    @property
+    def policy(self) -> Policy:
+        return _compile_unpublished(jsontext.dumps(self.data))
+
+
+def working_copy(actor: Actor) -> WorkingCopy:
+    actor.require(*READERS)
+    if actor.has("policy_author") and (draft := Draft.objects.filter(author_id=actor.id).first()):
+        return WorkingCopy(draft.data, draft.base_version, is_draft=True)
+    version = actor.workspace.policy_version
+    return WorkingCopy(data_at(actor.workspace_id, version), version)
+
+
+def versions(actor: Actor) -> QuerySet[PolicyVersion]:
+    actor.require(*READERS)
+    return PolicyVersion.objects.filter(workspace_id=actor.workspace_id).select_related("author").order_by("-number")
+
+
+def version_numbered(actor: Actor, number: int) -> PolicyVersion:
+    if found := versions(actor).filter(number=number).first():
+        return found
+    raise NotFound("There is no such version of the policy.")
+
+
+def open_changes(actor: Actor) -> list[PendingChange]:
+    """Changes that wait for a second person, and the actor's own latest if it came to nothing."""
+    actor.require(*READERS)
+    changes = (
+        PendingChange.objects.filter(workspace_id=actor.workspace_id).select_related("author").order_by("-created_at")
+    )
+    waiting = list(changes.filter(state=PendingChange.WAITING)[:20])
+    own = changes.filter(author_id=actor.id).first()
+    failed = own and own.state in (own.DECLINED, own.OVERTAKEN) and own.data and own.data == working_copy(actor).data
+    return [*waiting, own] if own and failed else waiting
+
+
+def reviewers_by_group(workspace: Workspace) -> dict[str, set[str]]:
+    return {
+        group: {person.id for person in members if "reviewer" in person.roles or _holds_role_of(person.roles, group)}
+        for group, members in members_by_group(workspace).items()
+    }
+
+
+def used_tools(actor: Actor) -> list[signals.UsedTool]:
+    actor.require("policy_author")
+    return [tool for tools in signals.tools_in_use(actor.workspace_id) for tool in tools]
+
+
+def _holds_role_of(roles: Any, group: str) -> bool:
+    return any(ROLE_GROUPS.get(role) == group for role in roles)
+
+
+@lru_cache(maxsize=8)
+def _compile_unpublished(text: str) -> Policy:
+    return Policy(PolicyShape.model_validate(jsontext.loads_trusted(text)))

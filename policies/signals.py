@@ -1,6 +1,23 @@
+from typing import NamedTuple
+
+from accounts.actors import Actor
 from accounts.models import Workspace
 from core.hooks import Hook
+from policies.models import PendingChange
 from policies.rules import Policy
+
+
+class UsedTool(NamedTuple):
+    name: str
+    calls: int
+    arguments: tuple[str, ...]
+
 
 published: Hook[[Workspace, Policy], None] = Hook()
 """A new version is in force. Called inside the publishing transaction."""
+
+second_person_needed: Hook[[Actor, PendingChange], str] = Hook()
+"""Open a request for this unsaved change, and return the request's id."""
+
+tools_in_use: Hook[[str], list[UsedTool]] = Hook()
+"""The tools that a workspace's agents have proposed lately, most used first."""

@@ -124,7 +124,9 @@ def conditions_in(source: str) -> tuple[list[Condition], Joiner] | None:
 
 def field_path(variable: str, names: Sequence[str]) -> str:
     plain = [re.fullmatch(_NAME, name) and name not in _RESERVED for name in names]
-    return variable + "".join(f".{name}" if ok else f"[{_literal(name)}]" for name, ok in zip(names, plain, strict=True))
+    return variable + "".join(
+        f".{name}" if ok else f"[{_literal(name)}]" for name, ok in zip(names, plain, strict=True)
+    )
 
 
 def names_in(path: str, variable: str) -> list[str] | None:

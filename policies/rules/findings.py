@@ -49,7 +49,9 @@ def findings_of(policy: Policy, reviewers: Reviewers | None = None) -> list[Find
             found += [Finding(rule.name, "doubtful", text) for text in _empty_escalations(rule, reviewers)]
     read = {name for rule in policy.rules for name in rule.totals_read}
     unread = [total.name for total in policy.totals if total.name not in read]
-    return found + [Finding("", "doubtful", f"No rule reads the total {name}, so it limits nothing.") for name in unread]
+    return found + [
+        Finding("", "doubtful", f"No rule reads the total {name}, so it limits nothing.") for name in unread
+    ]
 
 
 def _never_fits(rule: Rule, earlier: Sequence[Rule]) -> Iterator[str]:

@@ -18,7 +18,9 @@ from policies.rules.terms import DAY, Edits
 DEFAULT_RULE = "default"
 MOST_RULES = 500
 MOST_TOOLS = 5000
-MAX_POLICY_BYTES = 8 * 2**20
+MAX_POLICY_BYTES = 4 * 2**20
+MAX_POLICY_FILE_BYTES = 4 * MAX_POLICY_BYTES
+"""YAML's indentation takes room."""
 
 MEASURES = ("actions", "cost", "tokens", "duration", "retries", "depth", "children", "pending", "running")
 LEVELS = frozenset({"depth", "pending", "running"})

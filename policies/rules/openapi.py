@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from core import jsontext
+from core.documents import read_document
 from core.errors import Invalid
 from core.pointers import pointer_to
 from policies.rules.format import MAX_POLICY_BYTES, MOST_TOOLS, Effect
@@ -32,7 +33,16 @@ class Operation:
     """What the schema leaves unchecked, and why."""
 
 
-def read_operations(document: Any, prefix: str = "") -> list[Operation]:
+def operations_of(source: bytes | str, prefix: str = "") -> list[Operation]:
+    """Raises `Invalid`, naming the line, for a document that cannot be imported."""
+    document = read_document(source, max_bytes=MAX_DOCUMENT_BYTES)
+    try:
+        return _read_operations(document.data, prefix)
+    except Invalid as error:
+        raise document.locate(error) from None
+
+
+def _read_operations(document: Any, prefix: str) -> list[Operation]:
     _check_version(document)
     references, operations, size = References(document), dict[str, Operation](), 0
     for path, method, item in _operations_in(document, references):
@@ -42,7 +52,9 @@ def read_operations(document: Any, prefix: str = "") -> list[Operation]:
         size += len(jsontext.dumps(operation.tool))
         if len(operations) > MOST_TOOLS or size > MAX_POLICY_BYTES:
             limits = f"{MOST_TOOLS:,} tools and {MAX_POLICY_BYTES // 2**20} MiB"
-            raise Invalid(f"These operations exceed a policy's limits of {limits}. Remove some paths.", pointer="/paths")
+            raise Invalid(
+                f"These operations exceed a policy's limits of {limits}. Remove some paths.", pointer="/paths"
+            )
     if not operations:
         raise Invalid("The document has no operations under `paths`.", pointer="/paths")
     return list(operations.values())
@@ -74,7 +86,9 @@ def _operations_in(document: dict[str, Any], references: References) -> Iterator
         if not path.startswith("/") or len(path) > 1000:
             raise Invalid("A path must start with / and have at most 1,000 characters.", pointer=at)
         if item is None and entry is not None:
-            raise Invalid("This path is not in the document, and nothing is fetched. Bundle it into one file.", pointer=at)
+            raise Invalid(
+                "This path is not in the document, and nothing is fetched. Bundle it into one file.", pointer=at
+            )
         for method, operation in mapping(item).items():
             if method.lower() not in _METHODS:
                 continue
@@ -131,7 +145,9 @@ def _title(summary: str, path: str) -> str:
 
 
 def _keys_in_query(references: References) -> list[str]:
-    schemes = map(references.follow, mapping(mapping(references.document.get("components")).get("securitySchemes")).values())
+    schemes = map(
+        references.follow, mapping(mapping(references.document.get("components")).get("securitySchemes")).values()
+    )
     keys = (scheme for scheme in schemes if scheme and scheme.get("type") == "apiKey" and scheme.get("in") == "query")
     return [pointer_to(["query", _line(scheme.get("name"))[:200]]) for scheme in keys]
 

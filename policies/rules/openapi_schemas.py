@@ -43,7 +43,9 @@ class References:
             return None
         node: Any = self.document
         for part in parse_pointer(unquote(reference[1:])):
-            node = ({str(at): item for at, item in enumerate(node)} if isinstance(node, list) else mapping(node)).get(part)
+            node = ({str(at): item for at, item in enumerate(node)} if isinstance(node, list) else mapping(node)).get(
+                part
+            )
         return node if isinstance(node, dict) else None
 
     def follow(self, node: Any) -> dict[str, Any] | None:
@@ -74,11 +76,15 @@ class Converter:
     def arguments(self, variables: list[str], parameters: dict[tuple[str, str], Any], body: Any) -> dict[str, Any]:
         path = {name: self._parameter(parameters.get(("path", name), {}), repeats=False) for name in variables}
         # The keys of an object in the query are its own, not the parameter's name.
-        query = {name: one for (place, name), one in parameters.items() if place == "query" and not self._is(one, "object")}
+        query = {
+            name: one for (place, name), one in parameters.items() if place == "query" and not self._is(one, "object")
+        }
         required = [name for name, one in query.items() if one.get("required") is True]
         parts = {"path": _object(path, variables)} if path else {}
         if query:
-            parts["query"] = _object({name: self._parameter(one, repeats=True) for name, one in query.items()}, required)
+            parts["query"] = _object(
+                {name: self._parameter(one, repeats=True) for name, one in query.items()}, required
+            )
         needed = [name for name, part in parts.items() if "required" in part]
         if body is not None:
             parts["body"] = self._body(body)
@@ -197,7 +203,9 @@ class Converter:
         if reference not in self._names:
             target = self._references.target(reference)
             if target is None:
-                self._note(f"{reference[:100]} is not in the document and was not fetched, so that part is not checked.")
+                self._note(
+                    f"{reference[:100]} is not in the document and was not fetched, so that part is not checked."
+                )
                 return {}
             if self._level >= self._depth:
                 self._note("The schema is very large, so its deeper parts are not checked.")

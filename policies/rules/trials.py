@@ -38,7 +38,9 @@ class ExampleResult(NamedTuple):
 def try_sample(policy: Policy, sample: SampleShape) -> Trial:
     jsontext.refuse_unstorable(sample.arguments, "/arguments")
     facts = _facts_of(policy, sample)
-    totals = {part.name: part.error or sample.totals.get(part.name, 0) + part.amount for part in policy.contributions(facts)}
+    totals = {
+        part.name: part.error or sample.totals.get(part.name, 0) + part.amount for part in policy.contributions(facts)
+    }
     given = {Meter("run", None, measure): Decimal(value or 0) for measure, value in sample.run}
     usage = {meter: given.get(meter, Decimal(0)) for meter in policy.meters}
     faults = policy.schema_errors(sample.tool, sample.arguments)
@@ -68,7 +70,9 @@ def _facts_of(policy: Policy, sample: SampleShape) -> Facts:
     return replace(facts, now=sample.now) if sample.now else facts
 
 
-def _explain(policy: Policy, rule: Rule, step: Step | None, facts: Facts, measured: tuple[Totals, Usage]) -> Explanation:
+def _explain(
+    policy: Policy, rule: Rule, step: Step | None, facts: Facts, measured: tuple[Totals, Usage]
+) -> Explanation:
     if facts.tool not in rule.tools:
         return Explanation(rule.name, "other_tool", f"It is only for {', '.join(rule.tools.patterns)}.")
     if not step:

@@ -1,0 +1,83 @@
+"""What the policy forms share. They gather input; the policy format's own shapes judge it."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from django import forms
+
+from core.documents import read_document
+from core.errors import Invalid, Refusal
+from core.schemas import Shape, parse
+
+EFFECTS = (
+    ("unsafe", "Unsafe: doing it twice does harm"),
+    ("compensable", "Compensable: it has a tested undo"),
+    ("idempotent", "Idempotent: the destination ignores a repeat"),
+    ("read", "Read: it changes nothing"),
+)
+
+
+def text(label: str, help_text: str = "", *, required: bool = False, **attributes: str) -> forms.CharField:
+    widget = forms.TextInput({"autocomplete": "off", "spellcheck": "false", **attributes})
+    return forms.CharField(label=label, help_text=help_text, required=required, widget=widget)
+
+
+def code(label: str, help_text: str = "", *, rows: int = 3, required: bool = False) -> forms.CharField:
+    widget = forms.Textarea({"rows": rows, "class": "mono", "spellcheck": "false", "autocapitalize": "off"})
+    return forms.CharField(label=label, help_text=help_text, required=required, widget=widget, strip=False)
+
+
+def switch(label: str, help_text: str = "") -> forms.BooleanField:
+    return forms.BooleanField(label=label, help_text=help_text, required=False)
+
+
+def split_list(typed: str) -> list[str]:
+    return [part.strip() for part in typed.split(",") if part.strip()]
+
+
+def given(values: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in values.items() if value not in ("", None, [], {})}
+
+
+class DraftForm(forms.Form):
+    seen = forms.CharField(widget=forms.HiddenInput, max_length=40)
+
+    def refuse(self, refusal: Refusal) -> None:
+        faults = [fault["detail"] for fault in refusal.errors] if isinstance(refusal, Invalid) else [refusal.detail]
+        for detail in faults:
+            self.add_error(None, detail)
+
+
+class ShapeForm(forms.Form):
+    """Builds one shape's data as `entry`, and shows that shape's errors beside the fields that they came from."""
+
+    shape: type[Shape]
+    entry: dict[str, Any]
+
+    def to_entry(self) -> dict[str, Any]:
+        raise NotImplementedError
+
+    def field_at(self, pointer: str) -> str | None:
+        name = pointer.split("/")[1] if pointer else ""
+        return name if name in self.fields else None
+
+    def document_in(self, name: str) -> Any:
+        """A field that holds YAML or JSON."""
+        try:
+            return read_document(self.cleaned_data[name]).data if self.cleaned_data[name].strip() else None
+        except Invalid as error:
+            self.add_error(name, error.detail)
+            return None
+
+    def clean(self) -> None:
+        if self.errors:
+            return
+        self.entry = self.to_entry()
+        try:
+            parse(self.shape, self.entry)
+        except Invalid as error:
+            for fault in error.errors:
+                self.add_error(self.field_at(fault["pointer"]), self.wording(fault["pointer"], fault["detail"]))
+
+    def wording(self, pointer: str, detail: str) -> str:
+        return f"At {pointer.removeprefix('/schema')}: {detail}" if pointer.startswith("/schema/") else detail

@@ -1,0 +1,197 @@
+"""The forms for a rule and for the default. Their rows grow by a button, so they need no script."""
+
+import re
+from typing import Any
+
+from django import forms
+
+from policies.forms.base import DraftForm, ShapeForm, code, given, split_list, switch, text
+from policies.rules import Policy
+from policies.rules.conditions import (
+    SUBJECTS,
+    TESTS,
+    Condition,
+    conditions_in,
+    conditions_to_cel,
+    field_path,
+    make_condition,
+    names_in,
+)
+from policies.rules.format import DefaultShape, RuleShape
+
+_MOST_STAGES = _MOST_ESCALATIONS = 10
+_MOST_CONDITIONS = 20
+_OUTCOMES = (("review", "Ask people"), ("allow", "Allow it"), ("deny", "Deny it"))
+_EDITS = (
+    ("reviewed", "Yes, and someone else approves the edit"),
+    ("direct", "Yes, and the edit counts as their approval"),
+    ("none", "No"),
+)
+_OPTIONS = tuple(name for name in DefaultShape.model_fields if name != "stages")
+
+
+class DefaultForm(DraftForm, ShapeForm):
+    shape = DefaultShape
+
+    then = forms.ChoiceField(label="What happens", choices=_OUTCOMES, widget=forms.RadioSelect, initial="review")
+    reason = text("Reason", "Optional. Told to the agent on a denial, and shown to reviewers otherwise.")
+    deadline = text("Expires after", placeholder="24h")
+    remind_after = text("Remind after")
+    use_within = text("Once approved, must run within", placeholder="24h")
+    edits = forms.ChoiceField(label="May reviewers edit the arguments?", choices=_EDITS)
+    working_hours = switch("Count only working hours", "For the deadline and for escalation.")
+    require_reason = switch("Reviewers must give a reason")
+    require_requester = switch("Deny it if the requester is unknown")
+    owner_may_approve = switch("The agent's owner may approve")
+    step_up = switch("Reviewers must confirm with a second factor")
+
+    def __init__(self, data: Any, *, entry: dict[str, Any], seen: str, **initial: Any) -> None:
+        super().__init__(data, initial={**entry, **initial, "seen": seen})
+        self._origins: dict[str, str] = {}
+        stages = entry.get("stages", [])
+        self.stage_rows = [
+            self._stage_row(number, stages[number] if number < len(stages) else {})
+            for number in range(self.row_count("stage", "group", max(len(stages), 2), _MOST_STAGES))
+        ]
+
+    def row_count(self, prefix: str, field: str, at_first: int, most: int) -> int:
+        if not self.is_bound:
+            return min(at_first, most)
+        sent = sum(f"{prefix}-{number}-{field}" in self.data for number in range(most))
+        return min(sent + (self.data.get("add") == prefix), most)
+
+    def full_clean(self) -> None:
+        # Adding a row shows the form again as it stands, without judging it.
+        bound, self.is_bound = self.is_bound, self.is_bound and "add" not in self.data
+        super().full_clean()
+        self.is_bound = bound
+
+    def to_entry(self) -> dict[str, Any]:
+        stages: list[dict[str, Any]] = []
+        for row in self.stage_rows:
+            if stage := self._stage(row, f"/stages/{len(stages)}"):
+                stages.append(stage)
+        return given({name: self.cleaned_data[name] for name in _OPTIONS} | {"stages": stages})
+
+    def field_at(self, pointer: str) -> str | None:
+        return self._origins.get(pointer) or super().field_at(pointer)
+
+    def add_row(self, prefix: str, initial: dict[str, Any], **fields: forms.Field) -> dict[str, Any]:
+        for name, field in fields.items():
+            self.fields[f"{prefix}-{name}"] = field
+            self.initial[f"{prefix}-{name}"] = initial.get(name, field.initial)
+        return {name: self[f"{prefix}-{name}"] for name in fields}
+
+    def _stage_row(self, number: int, stage: dict[str, Any]) -> dict[str, Any]:
+        prefix, steps = f"stage-{number}", stage.get("escalate", [])
+        approvals = forms.IntegerField(label="Approvals needed", required=False, initial=1, min_value=1, max_value=50)
+        row = self.add_row(prefix, stage, group=text("Group", list="groups"), approvals=approvals)
+        escalations = [
+            self.add_row(
+                f"{prefix}-step-{at}",
+                steps[at] if at < len(steps) else {},
+                after=text("Escalate after", placeholder="never"),
+                to=text("Escalate to", list="groups"),
+            )
+            for at in range(self.row_count(f"{prefix}-step", "after", max(len(steps), 1), _MOST_ESCALATIONS))
+        ]
+        return row | {"escalations": escalations, "add": f"{prefix}-step"}
+
+    def _stage(self, row: dict[str, Any], pointer: str) -> dict[str, Any]:
+        steps: list[dict[str, Any]] = []
+        for fields in row["escalations"]:
+            if step := self._read(fields, ("after", "to"), f"{pointer}/escalate/{len(steps)}"):
+                steps.append(step)
+        stage = self._read(row, ("group", "approvals"), pointer)
+        untouched = not steps and "group" not in stage and stage.get("approvals", 1) == 1
+        return {} if untouched else stage | {"escalate": steps}
+
+    def _read(self, row: dict[str, Any], names: tuple[str, ...], pointer: str) -> dict[str, Any]:
+        self._origins |= {f"{pointer}/{name}": row[name].name for name in names}
+        return given({name: self.cleaned_data[row[name].name] for name in names})
+
+
+class RuleForm(DefaultForm):
+    shape = RuleShape
+
+    name = text("Name", "Reviewers and auditors see it on each request.", required=True)
+    tools = text(
+        "Tools", "Separate names with commas; * stands for any text. Leave empty for every tool.", list="tools"
+    )
+    position = forms.TypedChoiceField(label="Place", help_text="The first rule that fits decides.", coerce=int)
+    joiner = forms.ChoiceField(label="The rule fits when", choices=(("all", "all are true"), ("any", "any is true")))
+    when = code("Condition in CEL", "For what the rows cannot say. It must be true as well as they.")
+
+    def __init__(self, data: Any, *, entry: dict[str, Any], seen: str, policy: Policy, index: int | None) -> None:
+        self._source = entry.get("when", "")
+        self._recognised = conditions_in(self._source) if self._source else None
+        if self._recognised and len(self._recognised[0]) > _MOST_CONDITIONS:
+            self._recognised = None
+        rows, joiner = self._recognised or ([], "all")
+        self._others = [rule.name for at, rule in enumerate(policy.rules) if at != index]
+        shown = {"tools": ", ".join(entry.get("tools", [])), "joiner": joiner, "when": "" if rows else self._source}
+        super().__init__(data, entry=entry, seen=seen, position=len(self._others) if index is None else index, **shown)
+        places = [*(f"Before “{name}”" for name in self._others), "Last"]
+        self.fields["position"].choices = list(enumerate(places))  # type: ignore[attr-defined]
+        self.condition_rows = [
+            self._condition_row(number, rows[number] if number < len(rows) else None, policy)
+            for number in range(self.row_count("condition", "subject", max(len(rows), 1), _MOST_CONDITIONS))
+        ]
+
+    def clean_name(self) -> str:
+        if (name := self.cleaned_data["name"]) in (*self._others, "default"):
+            raise forms.ValidationError("This name is taken. Each rule needs its own.")
+        return str(name)
+
+    def to_entry(self) -> dict[str, Any]:
+        own = {"name": self.cleaned_data["name"], "tools": split_list(self.cleaned_data["tools"]), "when": self._when()}
+        return given(own) | super().to_entry()
+
+    def _when(self) -> str:
+        rows = [condition for row in self.condition_rows if (condition := self._condition(row))]
+        joiner, extra = self.cleaned_data["joiner"], self.cleaned_data["when"].replace("\r\n", "\n").strip()
+        source = self._source if (rows, joiner) == self._recognised else conditions_to_cel(rows, joiner)
+        return f"({source}) && ({extra})" if source and extra else source or extra
+
+    def _condition(self, row: dict[str, Any]) -> Condition | None:
+        subject, argument, test, value = (
+            self.cleaned_data[row[name].name] for name in ("subject", "argument", "test", "value")
+        )
+        if not subject:
+            if value:
+                self.add_error(row["subject"].name, "Choose what to test, or clear the value.")
+            return None
+        if subject == "args":
+            if not argument:
+                self.add_error(row["argument"].name, "Name the argument, such as amount or address.country.")
+                return None
+            subject = field_path("args", re.sub(r"^args\.", "", argument).split("."))
+        try:
+            return make_condition(subject, test or "is", value)
+        except ValueError as error:
+            self.add_error(row["value"].name, str(error))
+            return None
+
+    def _condition_row(self, number: int, condition: Condition | None, policy: Policy) -> dict[str, Any]:
+        totals = [(field_path("totals", [total.name]), f"the total {total.name}") for total in policy.totals]
+        subjects = [("", "(nothing)"), ("args", "an argument"), *totals, *SUBJECTS.items()]
+        tests = [(test, words) for test, (words, _) in TESTS.items()]
+        return self.add_row(
+            f"condition-{number}",
+            _as_typed(condition) if condition else {},
+            subject=forms.ChoiceField(label="What", choices=subjects, required=False),
+            argument=text("Argument", list="arguments"),
+            test=forms.ChoiceField(label="Test", choices=tests, required=False),
+            value=text("Value"),
+        )
+
+
+def _as_typed(condition: Condition) -> dict[str, str]:
+    argument, total = names_in(condition.subject, "args"), names_in(condition.subject, "totals")
+    subject = "args" if argument else field_path("totals", total) if total else condition.subject
+    return {
+        "subject": subject,
+        "argument": ".".join(argument or ()),
+        "test": condition.test,
+        "value": condition.typed(),
+    }

@@ -1,0 +1,135 @@
+"""An author's draft. Each change names the content that it was made on (`seen`), and leaves a valid policy."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from copy import deepcopy
+from typing import Any
+
+from accounts.actors import Actor
+from core.errors import Conflict, NotFound
+from core.schemas import parse
+from core.transactions import lock_key, write
+from policies import selectors
+from policies.models import Draft, PendingChange, PolicyVersion
+from policies.rules.merging import merge_policies
+from policies.schemas import PolicyShape
+from policies.selectors import WorkingCopy
+from policies.services.second_person import submit
+from policies.starters import starter
+
+Key = str | int
+"""A tool's or total's name, or a rule's or budget's index."""
+
+
+def put_entry(actor: Actor, seen: str, section: str, entry: dict[str, Any], *, at: Key, replacing: Key | None) -> None:
+    with editing(actor, seen) as data:
+        if section == "default":
+            data[section] = entry
+        elif isinstance(at, int):
+            if replacing is not None:
+                _pop(data, section, replacing)
+            data.setdefault(section, []).insert(at, entry)
+        else:
+            entries = data.get(section, {})
+            if at != replacing and at in entries:
+                raise Conflict("name_taken", f"There is already one called {at}. Change that one instead.")
+            data[section] = {at if name == replacing else name: old for name, old in entries.items()} | {at: entry}
+
+
+def remove_entry(actor: Actor, seen: str, section: str, key: Key) -> None:
+    with editing(actor, seen) as data:
+        _pop(data, section, key)
+
+
+def move_rule(actor: Actor, seen: str, index: int, to: int) -> None:
+    with editing(actor, seen) as data:
+        rule = _pop(data, "rules", index)
+        data["rules"].insert(max(to, 0), rule)
+
+
+def replace_draft(actor: Actor, seen: str, replacement: dict[str, Any]) -> None:
+    with editing(actor, seen) as data:
+        data.clear()
+        data.update(replacement)
+
+
+def start_from(actor: Actor, seen: str, starter_name: str) -> None:
+    """The starter replaces everything but the tools already in the catalogue."""
+    with editing(actor, seen) as data:
+        tools = data.get("tools", {})
+        data.clear()
+        data.update(starter(starter_name).to_data())
+        data["tools"] |= tools
+
+
+def roll_back(actor: Actor, seen: str, number: int) -> None:
+    """Make an earlier version the draft, to be published like any other change."""
+    with write():
+        _locked_copy(actor, seen)
+        _store(actor, selectors.version_numbered(actor, number).data, actor.workspace.policy_version)
+
+
+def rebase_draft(actor: Actor, seen: str) -> list[str]:
+    """Carry the draft's changes onto the version in force. Returns what both had changed, and was left as published."""
+    with write():
+        copy, latest = _locked_copy(actor, seen), actor.workspace.policy_version
+        base, theirs = (selectors.data_at(actor.workspace_id, number) for number in (copy.base_version, latest))
+        merge = merge_policies(base, copy.data, theirs)
+        _store(actor, merge.data, latest)
+    return merge.clashes
+
+
+def discard_draft(actor: Actor, seen: str) -> None:
+    with write():
+        _locked_copy(actor, seen)
+        Draft.objects.filter(author_id=actor.id).delete()
+
+
+def submit_draft(actor: Actor, seen: str, note: str) -> PolicyVersion | PendingChange:
+    """A draft stays until it is in force, so nothing is lost if the second person declines."""
+    with write():
+        copy = _locked_copy(actor, seen)
+        if not copy.is_draft:
+            raise Conflict("no_draft", "You have no unpublished changes.")
+        result = submit(actor, copy.policy.shape, base_version=copy.base_version, note=note)
+        if isinstance(result, PolicyVersion):
+            Draft.objects.filter(author_id=actor.id).delete()
+    return result
+
+
+@contextmanager
+def editing(actor: Actor, seen: str) -> Iterator[dict[str, Any]]:
+    with write():
+        copy = _locked_copy(actor, seen)
+        data = deepcopy(copy.data)
+        yield data
+        _store(actor, data, copy.base_version)
+
+
+def _locked_copy(actor: Actor, seen: str) -> WorkingCopy:
+    actor.require("policy_author")
+    lock_key(f"draft:{actor.id}")
+    copy = selectors.working_copy(actor)
+    if copy.token != seen and not copy.is_draft:
+        # Someone published while the form was open. The change starts a draft on the version that the author saw.
+        number = seen.partition(":")[0]
+        if number.isdecimal() and len(number) < 10 and int(number) < copy.base_version:
+            copy = WorkingCopy(selectors.data_at(actor.workspace_id, int(number)), int(number))
+    if copy.token != seen:
+        raise Conflict("stale_draft", "Your draft has changed since you opened this page. Open the page again.")
+    return copy
+
+
+def _store(actor: Actor, data: dict[str, Any], base_version: int) -> None:
+    data = parse(PolicyShape, data).to_data()
+    if data == selectors.data_at(actor.workspace_id, base_version):
+        Draft.objects.filter(author_id=actor.id).delete()
+    else:
+        Draft.objects.update_or_create(author_id=actor.id, defaults={"data": data, "base_version": base_version})
+
+
+def _pop(data: dict[str, Any], section: str, key: Key) -> Any:
+    try:
+        return data[section].pop(key)
+    except (LookupError, OverflowError):
+        raise NotFound("That is no longer in the policy.") from None

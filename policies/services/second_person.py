@@ -1,0 +1,89 @@
+"""Changes that a second person must agree to: a new policy, and dropping that requirement."""
+
+from dataclasses import replace
+
+from accounts.actors import Actor
+from accounts.models import Workspace
+from accounts.selectors import directory
+from audit.services import record
+from core.errors import Conflict, Refusal
+from core.transactions import write
+from policies import selectors, signals
+from policies.models import Draft, PendingChange, PolicyVersion
+from policies.schemas import PolicyShape
+from policies.services.publishing import check_base, lock_policy, publish
+
+
+def submit(actor: Actor, shape: PolicyShape, *, base_version: int, note: str = "") -> PolicyVersion | PendingChange:
+    """Publish, or ask a second person if the workspace requires one."""
+    actor.require("policy_author")
+    workspace = Workspace.objects.get(pk=actor.workspace_id)
+    check_base(workspace, base_version)
+    data = shape.to_data()
+    unchanged = base_version and data == selectors.data_at(workspace.id, base_version)
+    if workspace.second_person_publishes and actor.person and not unchanged:
+        change = PendingChange(
+            workspace=workspace, author=actor.person, base_version=base_version, data=data, note=note
+        )
+        return _ask(actor, change)
+    return publish(actor, shape, base_version=base_version, note=note)
+
+
+def require_second_person(actor: Actor, *, required: bool) -> PendingChange | None:
+    """Turning it on is immediate. Turning it off returns the change that now waits."""
+    actor.require("policy_author", "admin")
+    workspace = Workspace.objects.get(pk=actor.workspace_id)
+    if required == workspace.second_person_publishes:
+        return None
+    if not required and actor.person:
+        return _ask(
+            actor, PendingChange(workspace=workspace, author=actor.person, base_version=workspace.policy_version)
+        )
+    authors = [person for person in directory(workspace).values() if "policy_author" in person.roles]
+    if required and len(authors) < (1 if workspace.solo else 2):
+        raise Conflict("too_few_authors", "This needs two policy authors, or nothing could be published again.")
+    with write():
+        _switch(actor, required=required)
+    return None
+
+
+def conclude_change(approval_id: str, *, agreed: bool) -> PendingChange | None:
+    """Carry out or drop the change that this request was about. Call it in the transaction that resolves the request."""
+    change = PendingChange.objects.filter(pk=approval_id, state=PendingChange.WAITING).first()
+    if change:
+        change.state = _apply(change) if agreed else PendingChange.DECLINED
+        change.save(update_fields=["state"])
+    return change
+
+
+def _ask(actor: Actor, change: PendingChange) -> PendingChange:
+    waiting = PendingChange.objects.filter(author=change.author, state=change.WAITING, base_version=change.base_version)
+    if same := next((other for other in waiting if other.data == change.data), None):
+        return same
+    # No policy lock here: a request locks its run first. Whether the change still applies is checked on agreement.
+    with write():
+        (change.approval_id,) = signals.second_person_needed(actor, change)
+        change.save(force_insert=True)
+    return change
+
+
+def _apply(change: PendingChange) -> str:
+    author = replace(Actor.of_person(change.author), channel="system")
+    try:
+        with write():
+            if change.data is None:
+                author.require("policy_author", "admin")
+                _switch(author, required=False, approval_id=change.approval_id)
+            else:
+                publish(author, change.data, base_version=change.base_version, note=change.note, approval_id=change.pk)
+                Draft.objects.filter(author=change.author, data=change.data).delete()
+    except Refusal:
+        return PendingChange.OVERTAKEN
+    return PendingChange.APPLIED
+
+
+def _switch(actor: Actor, *, required: bool, **facts: str) -> None:
+    workspace = lock_policy(actor)
+    Workspace.objects.filter(pk=workspace.pk).update(second_person_publishes=required)
+    actor.workspace.second_person_publishes = required
+    record(actor, "policy.second_person_changed", workspace.id, facts={"required": required, **facts})
