@@ -1,0 +1,74 @@
+"""What approvals does when something happens in a lower app."""
+
+from collections.abc import Collection, Iterator
+
+from django.db.models import Exists, OuterRef, Q
+from django.utils import timezone
+
+from accounts.actors import Actor
+from accounts.models import Person, Workspace
+from accounts.signals import directory_changed, person_removed
+from approvals.models import Approval
+from approvals.rules.states import Effect
+from approvals.rules.waiting import still_waits
+from approvals.schemas import Reconciliation
+from approvals.selectors import visible_approvals
+from approvals.services import closing, lifecycle, reconcile, recounting, staffing, trail
+from core.background import wake
+from core.wakeups import rechecks
+from deliveries.models import Delivery
+from deliveries.signals import attempted
+from policies.rules import Policy
+from policies.signals import published
+from runs.models import Run
+from runs.signals import has_requests, operation_checked, run_ended, visible_runs
+
+run_ended.register(closing.close_with_runs)
+person_removed.register(staffing.void_votes_of)
+
+
+@directory_changed.register
+def _look_at_staffing(workspace: Workspace) -> None:
+    wake("approvals.tasks.flag_short_handed_in", workspace.id)
+
+
+@published.register
+def _count_past_actions(workspace: Workspace, policy: Policy) -> None:
+    recounting.count_past_actions(workspace.id, policy)
+
+
+@attempted.register
+def _write_delivery_receipt(delivery: Delivery) -> None:
+    if delivery.type == "approval.resolved":
+        approvals = Approval.objects.filter(pk=delivery.subject_id, delivery_id=delivery.id).select_related("run")
+        for approval in approvals:
+            trail.receipt(approval, "delivery", timezone.now(), delivery_id=delivery.id, state=delivery.state)
+
+
+@visible_runs.register
+def _runs_with_visible_requests(actor: Actor) -> Q:
+    return Q(Exists(visible_approvals(actor).filter(run_id=OuterRef("pk"))))
+
+
+@has_requests.register
+def _has_requests(run: Run) -> bool:
+    return Approval.objects.filter(run=run).exists()
+
+
+@operation_checked.register
+def _settle_checked_operation(actor: Actor, run: Run, operation_id: str, happened: bool, evidence: str) -> bool:
+    ours = Approval.objects.filter(run=run, operation_id=operation_id)
+    for approval_id in ours.filter(effect_state=Effect.UNKNOWN).values_list("pk", flat=True):
+        reconcile(actor, approval_id, Reconciliation(happened=happened, evidence=evidence))
+    return ours.exists()
+
+
+@rechecks.register
+def _no_longer_waiting(keys: Collection[str]) -> Iterator[str]:
+    ids = sorted({key.partition(":")[0] for key in keys if key.startswith("apr_")})
+    for start in range(0, len(ids), 500):
+        found = Approval.objects.filter(pk__in=ids[start : start + 500]).values_list("pk", "status", "effect_state")
+        for approval_id, status, effect in found:
+            for until, key in (("decision", approval_id), ("effect", lifecycle.effect_key(approval_id))):
+                if key in keys and not still_waits(until, status, effect):
+                    yield key

@@ -1,0 +1,89 @@
+"""What accumulates around a request."""
+
+from django.db import models
+
+from accounts.models import Person
+from approvals.models.approval import Approval
+from approvals.rules.stages import Vote
+from core.fields import IdField
+
+
+class Decision(models.Model):
+    id = IdField("dec")
+    approval = models.ForeignKey(Approval, models.PROTECT, related_name="decisions", db_index=False)
+    person = models.ForeignKey(Person, models.PROTECT, related_name="+", db_index=False)
+    decision = models.CharField(max_length=8)  # approve, deny or edit
+    revision = models.PositiveIntegerField()  # the one that the person saw
+    fingerprint = models.CharField(max_length=71)
+    reason = models.TextField(default="")
+    at = models.DateTimeField()
+    channel = models.CharField(max_length=10)
+    input_digest = models.CharField(max_length=64, default="")  # of the patch or answer, to know a repeat
+
+    # The right under which it was given.
+    stage = models.TextField()
+    stage_index = models.PositiveIntegerField()
+    via = models.TextField()
+    on_behalf_of = models.ForeignKey(Person, models.PROTECT, null=True, related_name="+", db_index=False)
+    solo = models.BooleanField(default=False)
+
+    approves_revision = models.PositiveIntegerField(null=True)  # for a direct edit, the revision that it made
+    inherited = models.BooleanField(default=False)  # copied from the plan that this step belongs to
+    void = models.BooleanField(default=False)  # its giver was removed before the action ran
+
+    class Meta:
+        constraints = (models.UniqueConstraint(fields=["approval", "revision", "person", "decision"], name="decision_once"),)
+        indexes = (models.Index(fields=["person", "at"], name="decision_by_person"),)
+
+    def __str__(self) -> str:
+        return self.id
+
+    @property
+    def vote(self) -> Vote:
+        return Vote(self.person_id, self.stage, self.via, self.on_behalf_of_id or self.person_id)
+
+
+class Claim(models.Model):
+    """One go-ahead."""
+
+    approval = models.ForeignKey(Approval, models.PROTECT, related_name="claims", db_index=False)
+    claim_id = models.TextField()
+    at = models.DateTimeField()
+    epoch = models.PositiveIntegerField()
+    lease = models.DurationField()
+    outcome = models.CharField(max_length=12, default="")  # what its holder reported
+    reported_at = models.DateTimeField(null=True)
+
+    class Meta:
+        indexes = (models.Index(fields=["approval"], name="claim_of_approval"),)
+
+    def __str__(self) -> str:
+        return f"{self.approval_id} claim {self.claim_id}"
+
+
+class Comment(models.Model):
+    id = IdField("cmt")
+    approval = models.ForeignKey(Approval, models.PROTECT, related_name="comments")
+    person = models.ForeignKey(Person, models.PROTECT, related_name="+", db_index=False)
+    text = models.TextField()
+    at = models.DateTimeField()
+
+    def __str__(self) -> str:
+        return self.id
+
+
+class Tally(models.Model):
+    """What a pending or approved action adds to one of the policy's totals."""
+
+    approval = models.ForeignKey(Approval, models.PROTECT, related_name="tallies", db_index=False)
+    step = models.PositiveIntegerField(default=0)
+    key = models.CharField(max_length=40)  # a digest of the workspace, the total's definition and its bucket
+    amount = models.TextField()
+    at = models.DateTimeField()
+
+    class Meta:
+        constraints = (models.UniqueConstraint(fields=["approval", "step", "key"], name="tally_once"),)
+        indexes = (models.Index(fields=["key", "at"], name="tally_window"),)
+
+    def __str__(self) -> str:
+        return f"{self.approval_id} adds {self.amount}"

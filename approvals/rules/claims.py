@@ -1,0 +1,91 @@
+"""Whether a claim may go, checked in the order that the docs promise."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from enum import Enum, auto
+
+from approvals.rules.states import REPEATABLE, SETTLED, Effect, Status
+from core.errors import Conflict
+
+
+class Go(Enum):
+    FIRST = auto()
+    SAME = auto()
+    """The holder asked again, having lost the reply."""
+    RETRY = auto()
+    """An action that is safe to repeat is taken over after its outcome became unknown."""
+
+
+@dataclass(frozen=True)
+class Standing:
+    """The request and its run at the moment of a claim. A lease that is over has already become `unknown`."""
+
+    fingerprint: str
+    status: str
+    effect: str
+    effect_class: str
+    holder: str = ""
+    use_by: datetime | None = None
+    before_digest: str = ""
+    restore_hold: bool = False
+    unknown_sibling: str = ""
+    run_ended: str = ""
+    denied_since: bool = False
+    agent_paused: bool = False
+    approvers_entitled: bool = True
+
+
+@dataclass(frozen=True)
+class Attempt:
+    claim_id: str
+    fingerprint: str
+    before_digest: str = ""
+    epoch_is_current: bool = True
+
+
+def check_claim(standing: Standing, attempt: Attempt, now: datetime) -> Go | Conflict:
+    if attempt.fingerprint != standing.fingerprint:
+        return Conflict("fingerprint_mismatch", "This is not the action that was proposed and reviewed.")
+    # What already happened comes first: a finished action has itself changed `before`, and may be past `use_by`.
+    go = _after_what_happened(standing, attempt, now)
+    if go is Go.SAME or isinstance(go, Conflict):
+        return go
+    if go is Go.FIRST and standing.effect_class != "read" and standing.unknown_sibling:
+        detail = f"The outcome of {standing.unknown_sibling}, the same tool in this run, is unknown. Reconcile it first."
+        return Conflict("effect_unknown", detail, blocked_by=standing.unknown_sibling)
+    return _lacks_authority(standing, attempt, now, first=go is Go.FIRST) or go
+
+
+def _after_what_happened(standing: Standing, attempt: Attempt, now: datetime) -> Go | Conflict:
+    repeatable = standing.effect_class in REPEATABLE
+    if standing.effect in SETTLED:
+        return Conflict("already_done", "This action has been carried out. Use the recorded result.")
+    if standing.restore_hold and not repeatable:
+        return Conflict("restore_hold", "This workspace was restored from a backup. An operator must release it.")
+    if standing.effect == Effect.ATTEMPTED:
+        same = standing.holder == attempt.claim_id
+        return Go.SAME if same else Conflict("in_progress", "Another worker holds this action.")
+    if standing.effect == Effect.UNKNOWN:
+        if repeatable and not _lapsed(standing, now):
+            return Go.RETRY
+        return Conflict("effect_unknown", "This action may have happened. Reconcile it before anything is retried.")
+    return Go.FIRST
+
+
+def _lacks_authority(standing: Standing, attempt: Attempt, now: datetime, *, first: bool) -> Conflict | None:
+    stale = first and standing.before_digest not in ("", attempt.before_digest)
+    checks = (
+        (standing.status != Status.APPROVED, "not_approved", f"This request is {standing.status}."),
+        (standing.run_ended in ("stopped", "cancelled"), "not_approved", f"Its run was {standing.run_ended}."),
+        (standing.denied_since, "not_approved", "The same action has since been denied in this run."),
+        (standing.agent_paused, "agent_paused", "This agent is paused."),
+        (not attempt.epoch_is_current, "stale_epoch", "The run has been assigned to another worker."),
+        (_lapsed(standing, now), "lapsed", "The approval was not used in time. Reopen the request."),
+        (stale, "stale_state", "`before` is not what the reviewer saw. Reopen the request with the present state."),
+        (not standing.approvers_entitled, "authority_revoked", "An approver is no longer entitled. Reopen the request."),
+    )
+    return next((Conflict(code, detail) for fails, code, detail in checks if fails), None)
+
+
+def _lapsed(standing: Standing, now: datetime) -> bool:
+    return standing.use_by is not None and now >= standing.use_by

@@ -1,0 +1,206 @@
+"""Who may decide: segregation of duties."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+
+from accounts.rules import Cover, Granted, PersonFacts
+from approvals.rules.stages import StageProgress, Vote, Widening, current_stage, progress
+from core.errors import Forbidden
+from policies.rules import Terms
+
+ROLE_OF_GROUP = {"admins": "admin", "policy-authors": "policy_author"}
+"""Groups that always include the holders of a role, whether or not they are reviewers."""
+
+Directory = Mapping[str, PersonFacts]
+
+
+@dataclass(frozen=True)
+class Case:
+    """All that the rules need to know of one request."""
+
+    made_at: datetime
+    terms: Terms
+    requested_by: str = ""
+    requester_id: str = ""
+    """Who that address belonged to when the request was made, in case they give it up later."""
+    owner_ids: frozenset[str] = frozenset()
+    editor_ids: frozenset[str] = frozenset()
+    votes: tuple[Vote, ...] = ()
+    widenings: tuple[Widening, ...] = ()
+    solo: bool = False
+
+    @cached_property
+    def stages(self) -> list[StageProgress]:
+        return progress(self.terms.stages, self.votes, self.widenings)
+
+    @property
+    def stage(self) -> StageProgress | None:
+        return current_stage(self.stages)
+
+
+@dataclass(frozen=True)
+class Seat:
+    """The right under which a person decides a stage."""
+
+    stage: StageProgress
+    via: str
+    member_id: str
+
+
+def seat_for(person_id: str, decision: str, case: Case, people: Directory, now: datetime) -> Seat:
+    """The seat from which this person may approve, deny or edit now. Raises `Forbidden`, saying why not."""
+    person, stage = people.get(person_id), case.stage
+    if person is None or stage is None:
+        raise Forbidden("not_a_reviewer", "You are not a reviewer of this request.")
+    if decision != "approve" and person_id in case.editor_ids and (seat := _editors_seat(person, case, people, now)):
+        return seat
+    found = _seat_in(stage, person, case, people, now, approving=decision == "approve")
+    if isinstance(found, Forbidden):
+        raise found
+    return found
+
+
+def approvers(stage: StageProgress, case: Case, people: Directory, now: datetime) -> Iterator[tuple[PersonFacts, Seat]]:
+    """Everyone who could approve this stage."""
+    for person in people.values():
+        if person.covers or any(_grants(person, group) for group in stage.groups):
+            seat = _seat_in(stage, person, case, people, now, approving=True)
+            if isinstance(seat, Seat):
+                yield person, seat
+
+
+def short_stage(case: Case, people: Directory, now: datetime) -> StageProgress | None:
+    """The first stage that the people at hand cannot fill, given that each can fill only one place in all."""
+    places = sum(stage.missing for stage in case.stages)
+    away = {cover.absent_id for person in people.values() for cover in _covers(person, now)}
+    placed: dict[str, list[str]] = {}
+    for stage in case.stages:
+        by_seat: dict[str, str] = {}
+        for person, seat in approvers(stage, case, people, now) if stage.missing else ():
+            if person.id not in away:
+                by_seat.setdefault(seat.member_id, person.id)
+            if len(by_seat) >= places:
+                break
+        if not all(_place(list(by_seat.values()), placed, set()) for _ in range(stage.missing)):
+            return stage
+    return None
+
+
+def still_entitled(vote: Vote, people: Directory) -> bool:
+    """An absence may have ended since the vote, but the voter's role and the member's group must still stand."""
+    voter, member = people.get(vote.person_id), people.get(vote.seat_id)
+    if voter is None or member is None or not _grants(member, vote.via):
+        return False
+    return voter is member or bool(_standing(voter, vote.via))
+
+
+def groups_of(person: PersonFacts, people: Directory, now: datetime) -> frozenset[str]:
+    """The groups whose requests this person may see: their own, and those of anyone they stand in for."""
+    own = {group for group in (*person.groups, *ROLE_OF_GROUP) if _grants(person, group)}
+    absent = [people[cover.absent_id] for cover in _covers(person, now) if cover.absent_id in people]
+    covered = {group for member in absent for group in (*member.groups, *ROLE_OF_GROUP) if _grants(member, group)}
+    return frozenset(own | {group for group in covered if _standing(person, group)})
+
+
+def is_requester(person: PersonFacts, case: Case) -> bool:
+    return person.id == case.requester_id or case.requested_by in person.addresses
+
+
+def _seat_in(
+    stage: StageProgress, person: PersonFacts, case: Case, people: Directory, now: datetime, *, approving: bool
+) -> Seat | Forbidden:
+    offers = list(_offers(stage, person, case, people, now))
+    if not offers:
+        return Forbidden("not_a_reviewer", f"This stage is for reviewers in {' or '.join(stage.groups)}.")
+    if conflict := _conflict(person, stage, case):
+        return Forbidden("duty_conflict", f"You cannot decide this request: you {conflict}.")
+    for cover in _covers(person, now):
+        absent = people.get(cover.absent_id)
+        if absent and (conflict := _conflict(absent, stage, case)):
+            return Forbidden("duty_conflict", f"You stand in for {absent.email}, and they {conflict}.")
+    fair = [seat for seat, self_granted in offers if not self_granted]
+    if not fair:
+        return Forbidden("duty_conflict", "You gave yourself the right to decide after this request was made.")
+    used = {who for vote in case.votes for who in (vote.person_id, vote.seat_id)} if approving else set()
+    free = [seat for seat in fair if used.isdisjoint((person.id, seat.member_id))]
+    return free[0] if free else Forbidden("duty_conflict", "An approval has already been given in this name.")
+
+
+def _editors_seat(person: PersonFacts, case: Case, people: Directory, now: datetime) -> Seat | None:
+    """An editor may still deny, or correct their edit, although the edit sent the request back to its first stage."""
+    for stage in case.stages:
+        for seat, self_granted in _offers(stage, person, case, people, now):
+            if not self_granted and not _interest(person, case):
+                return seat
+    return None
+
+
+def _offers(
+    stage: StageProgress, person: PersonFacts, case: Case, people: Directory, now: datetime
+) -> Iterator[tuple[Seat, bool]]:
+    """Each way in which the person belongs to the stage, their own first, and whether they arranged it themself."""
+    for group in stage.groups:
+        if grants := _grants(person, group):
+            yield Seat(stage, group, person.id), _self_granted(person, grants, stage, group, case)
+    for cover in _covers(person, now):
+        absent = people.get(cover.absent_id)
+        for group in stage.groups:
+            if absent and (grants := _grants(absent, group)) and (standing := _standing(person, group)):
+                arranged = _self_granted(person, (*grants, standing, cover.granted), stage, group, case)
+                yield Seat(stage, group, absent.id), arranged or _self_granted(absent, grants, stage, group, case)
+
+
+def _grants(person: PersonFacts, group: str) -> tuple[Granted, ...]:
+    """What makes the person a reviewer in this group; empty if nothing does."""
+    if (role := ROLE_OF_GROUP.get(group)) in person.roles:
+        return (person.roles[role],)
+    if group in person.groups and "reviewer" in person.roles:
+        return person.roles["reviewer"], person.groups[group]
+    return ()
+
+
+def _standing(stand_in: PersonFacts, group: str) -> Granted | None:
+    return stand_in.roles.get("reviewer") or stand_in.roles.get(ROLE_OF_GROUP.get(group, ""))
+
+
+def _covers(person: PersonFacts, now: datetime) -> list[Cover]:
+    return [cover for cover in person.covers if cover.starts <= now < cover.ends]
+
+
+def _self_granted(person: PersonFacts, grants: tuple[Granted, ...], stage: StageProgress, via: str, case: Case) -> bool:
+    rerouted = any((w.stage, w.to, w.by) == (stage.stage.group, via, person.id) for w in case.widenings)
+    return rerouted or any(grant.by == person.id and grant.at >= case.made_at for grant in grants)
+
+
+def _conflict(person: PersonFacts, stage: StageProgress, case: Case) -> str:
+    if interest := _interest(person, case):
+        return interest
+    if person.id in case.editor_ids and not case.solo:
+        return "edited it"
+    elsewhere = (vote for vote in case.votes if vote not in stage.votes)
+    if any(person.id in (vote.person_id, vote.seat_id) for vote in elsewhere):
+        return "approved another of its stages"
+    return ""
+
+
+def _interest(person: PersonFacts, case: Case) -> str:
+    if case.solo:
+        return ""
+    if is_requester(person, case):
+        return "asked for it"
+    if person.id in case.owner_ids and not case.terms.owner_may_approve:
+        return "own the agent that proposed it"
+    return ""
+
+
+def _place(candidates: list[str], placed: dict[str, list[str]], tried: set[str]) -> bool:
+    """Fill one more place, moving others where needed (bipartite matching). `placed` holds each one's rivals."""
+    for candidate in candidates:
+        if candidate not in tried:
+            tried.add(candidate)
+            if candidate not in placed or _place(placed[candidate], placed, tried):
+                placed[candidate] = candidates
+                return True
+    return False

@@ -1,0 +1,120 @@
+"""What the API answers, for the OpenAPI schema. `approvals.selectors.presenting` builds it."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel, Field
+
+from approvals.rules.states import DenialCode, Effect, Status
+from core.api import Problem
+from core.schemas import Timestamp
+
+
+class StoredAction(BaseModel):
+    tool: str
+    arguments: dict[str, Any] | None = Field(description="Redacted; null once erased.")
+    destination: str | None
+
+
+class AppliedPolicy(BaseModel):
+    version: int
+    rule: str | None
+    errors: list[str]
+
+
+class GivenDecision(BaseModel):
+    by: str
+    decision: Literal["approve", "deny", "edit"]
+    reason: str
+    revision: int
+    at: Timestamp
+    stage: str
+    on_behalf_of: str | None
+
+
+class ReviewStage(BaseModel):
+    group: str
+    approvals: int
+    given: int
+    open_to: list[str]
+
+
+class DeliveryState(BaseModel):
+    state: Literal["none", "pending", "delivered", "failed"]
+    attempts: int
+    last_error: str | None
+
+
+class EffectState(BaseModel):
+    state: Effect
+    operation_id: str
+    result: Any = Field(description="Whole for the agent. People get it without secrets, or null if any was redacted.")
+    reference: str | None
+    lease_until: Timestamp | None
+    duplicate: bool
+
+
+class Approval(BaseModel):
+    id: str
+    url: str
+    run: str
+    run_id: str
+    call_id: str
+    agent: str
+    title: str
+    status: Status
+    reason: str | None
+    reason_code: DenialCode | None
+    action: StoredAction
+    original_action: StoredAction
+    tool_effect: Literal["read", "idempotent", "compensable", "unsafe"]
+    fingerprint: str
+    revision: int
+    changes: list[dict[str, Any]] = Field(description="A JSON Patch of add, remove and replace operations.")
+    form: dict[str, Any] | None
+    answer: Any
+    plan: list[dict[str, Any]] | None
+    plan_id: str | None
+    step: int | None
+    undoes: str | None
+    requested_by: str | None
+    summary: str | None
+    before: Any
+    after: Any
+    discloses: list[str]
+    estimated_cost: dict[str, str] | None
+    owner: str | None
+    stages: list[ReviewStage]
+    short_handed: bool
+    created_at: Timestamp
+    deadline: Timestamp
+    use_by: Timestamp | None
+    policy: AppliedPolicy
+    decisions: list[GivenDecision]
+    delivery: DeliveryState
+    effect: EffectState
+
+
+class Grant(BaseModel):
+    operation_id: str
+    lease_until: Timestamp
+    proof: str
+
+
+class Claimed(Grant):
+    approval: Approval
+
+
+class Proposed(Approval):
+    claim: Grant | None = None
+    claim_error: Problem | None = None
+
+
+class BatchResults(BaseModel):
+    results: list[Proposed | Problem]
+
+
+class Comment(BaseModel):
+    id: str
+    by: str
+    text: str
+    at: Timestamp

@@ -1,0 +1,82 @@
+"""Rows turned into the plain values that the rules take."""
+
+from django.db.models import Prefetch, QuerySet, prefetch_related_objects
+from django.utils import timezone
+
+from accounts.actors import Actor
+from accounts.models import Workspace
+from accounts.rules import PersonFacts
+from accounts.selectors import directory
+from approvals.models import Approval, Decision
+from approvals.rules import duties
+from approvals.rules.stages import Widening
+from approvals.rules.states import HOLDS_FOR_THE_RUN, Status
+from core.errors import Forbidden
+
+WITH_DECISIONS = Prefetch("decisions", Decision.objects.select_related("person", "on_behalf_of").order_by("at", "id"))
+"""For lists: `prefetch_related(WITH_DECISIONS)` makes `decisions_of` and all that uses it free of queries."""
+
+
+def decisions_of(approval: Approval) -> list[Decision]:
+    if not approval.has_decisions:
+        return []
+    prefetch_related_objects([approval], WITH_DECISIONS)
+    return list(approval.decisions.all())
+
+
+def forget_decisions(approval: Approval) -> None:
+    getattr(approval, "_prefetched_objects_cache", {}).pop("decisions", None)
+
+
+def current_votes(approval: Approval) -> list[Decision]:
+    """The approvals that count for the current revision."""
+    return [one for one in decisions_of(approval) if one.approves_revision == approval.revision and not one.void]
+
+
+def case_of(approval: Approval, workspace: Workspace) -> duties.Case:
+    # The owner of then and the owner of now are both barred, so handing the agent over gains nothing.
+    owners = {approval.agent_owner_id, approval.agent.owner_id}
+    return duties.Case(
+        made_at=approval.created_at if approval.plan is None else approval.plan.created_at,
+        terms=approval.terms,
+        requested_by=approval.requested_by,
+        requester_id=approval.requester_id,
+        owner_ids=frozenset(owner for owner in owners if owner),
+        editor_ids=frozenset(one.person_id for one in decisions_of(approval) if one.decision == "edit"),
+        votes=tuple(one.vote for one in current_votes(approval)),
+        widenings=widenings_of(approval),
+        solo=approval.solo and workspace.solo,
+    )
+
+
+def widenings_of(approval: Approval) -> tuple[Widening, ...]:
+    return tuple(Widening(**widening) for widening in approval.widenings or ())
+
+
+def seat_of(actor: Actor, approval: Approval, decision: str = "approve") -> duties.Seat:
+    """The right under which the actor may make this decision now. Raises `Forbidden`, saying why not."""
+    if actor.kind != "person":
+        raise Forbidden("not_a_reviewer", "Only a person decides. An agent's token never does.")
+    case = case_of(approval, actor.workspace)
+    return duties.seat_for(actor.id, decision, case, directory(actor.workspace), timezone.now())
+
+
+def who_may_approve(approval: Approval, workspace: Workspace) -> list[tuple[PersonFacts, duties.Seat]]:
+    case = case_of(approval, workspace)
+    if approval.status != Status.PENDING or case.stage is None:
+        return []
+    return list(duties.approvers(case.stage, case, directory(workspace), timezone.now()))
+
+
+def approvers_entitled(approval: Approval, workspace: Workspace) -> bool:
+    given = [one for one in decisions_of(approval) if one.approves_revision == approval.revision]
+    if not given:
+        return True
+    people = directory(workspace)
+    standing = all(duties.still_entitled(one.vote, people) for one in given if not one.void)
+    return standing and case_of(approval, workspace).stage is None
+
+
+def denials_in(root_id: str) -> QuerySet[Approval]:
+    """The denials, by a person or a rule, that hold for this whole run tree."""
+    return Approval.objects.filter(root_id=root_id, status=Status.DENIED, reason_code__in=HOLDS_FOR_THE_RUN).order_by("pk")

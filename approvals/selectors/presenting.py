@@ -1,0 +1,108 @@
+"""A request as the API and the resume show it."""
+
+from typing import Any
+
+from approvals.models import Approval, Decision
+from approvals.rules.stages import progress
+from approvals.selectors.cases import current_votes, decisions_of, widenings_of
+from core import links
+from policies.rules import scrub
+
+
+def present(approval: Approval, *, for_agent: bool) -> dict[str, Any]:
+    action = {"tool": approval.tool, "arguments": approval.arguments, "destination": approval.destination}
+    cost = {"amount": approval.cost_amount, "currency": approval.cost_currency} if approval.cost_amount else None
+    return {
+        "id": approval.id,
+        "url": links.absolute("review", approval.id),
+        "run": approval.run.key,
+        "run_id": approval.run_id,
+        "call_id": approval.call_id,
+        "agent": approval.agent.name,
+        "title": approval.title,
+        "status": approval.status,
+        "reason": approval.reason or None,
+        "reason_code": approval.reason_code or None,
+        "action": action,
+        "original_action": {**action, "arguments": original_arguments(approval)},
+        "tool_effect": approval.effect_class,
+        "fingerprint": approval.fingerprint,
+        "revision": approval.revision,
+        "changes": approval.changes or [],
+        "form": approval.form,
+        "answer": approval.answer if for_agent else scrub(approval.answer),
+        "plan": approval.steps,
+        "plan_id": approval.plan_id,
+        "step": approval.step,
+        "undoes": approval.undoes_id,
+        "requested_by": approval.requested_by or None,
+        "summary": approval.summary or None,
+        "before": approval.before,
+        "after": approval.after,
+        "discloses": approval.discloses or [],
+        "estimated_cost": cost,
+        "owner": approval.owner or None,
+        "stages": _stages(approval),
+        "short_handed": approval.short_handed,
+        "created_at": approval.created_at,
+        "deadline": approval.deadline,
+        "use_by": approval.use_by,
+        "policy": {"version": approval.policy_version, "rule": approval.rule or None, "errors": approval.policy_errors or []},
+        "decisions": [_decision(decision) for decision in decisions_of(approval)],
+        "delivery": _delivery(approval),
+        "effect": present_effect(approval, for_agent=for_agent),
+    }
+
+
+def present_effect(approval: Approval, *, for_agent: bool) -> dict[str, Any]:
+    return {
+        "state": approval.effect_state,
+        "operation_id": approval.operation_id,
+        "result": approval.result if for_agent else shown_result(approval),
+        "reference": approval.reference or None,
+        "lease_until": approval.lease_until,
+        "duplicate": approval.duplicate_effect,
+    }
+
+
+def shown_result(approval: Approval) -> Any:
+    """What people may see of the result: nothing if it could repeat a value that was redacted."""
+    return None if approval.redacted_paths or not approval.sealed_result else scrub(approval.result)
+
+
+def original_arguments(approval: Approval) -> dict[str, Any] | None:
+    return approval.history()[0].arguments if approval.changes else approval.arguments
+
+
+def _stages(approval: Approval) -> list[dict[str, Any]]:
+    if approval.asked_at is None and approval.plan_id is None:
+        return []
+    votes = [decision.vote for decision in current_votes(approval)]
+    return [
+        {"group": one.stage.group, "approvals": one.stage.approvals, "given": len(one.votes), "open_to": one.groups}
+        for one in progress(approval.terms.stages, votes, widenings_of(approval))
+    ]
+
+
+def _decision(decision: Decision) -> dict[str, Any]:
+    return {
+        "by": decision.person.email,
+        "decision": decision.decision,
+        "reason": decision.reason,
+        "revision": decision.revision,
+        "at": decision.at,
+        "stage": decision.stage,
+        "on_behalf_of": decision.on_behalf_of.email if decision.on_behalf_of else None,
+    }
+
+
+def _delivery(approval: Approval) -> dict[str, Any]:
+    if approval.delivery_id is None:
+        return {"state": "none", "attempts": 0, "last_error": None}
+    # A delivery that this transaction has just queued is not loaded, and has no row until it commits.
+    delivery = approval._state.fields_cache.get("delivery", False)
+    if delivery is False:
+        return {"state": "pending", "attempts": 0, "last_error": None}
+    if delivery is None:  # retention has removed it
+        return {"state": "none", "attempts": 0, "last_error": None}
+    return {"state": delivery.state, "attempts": delivery.attempts, "last_error": delivery.last_error or None}

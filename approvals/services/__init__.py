@@ -1,0 +1,36 @@
+"""Every change to a request. Pages, API, commands and tasks all call these, and the checks are inside them."""
+
+from approvals.services.claiming import Grant, claim
+from approvals.services.closing import cancel
+from approvals.services.deciding import decide
+from approvals.services.discussing import comment, reroute
+from approvals.services.effects import reconcile, report
+from approvals.services.internal import ask_internally, carry_out
+from approvals.services.proposing import Proposed, propose, propose_many
+from approvals.services.restoring import hold_after_restore, release
+from approvals.services.revising import reopen, why_reopenable
+from approvals.services.timers import catch_up_workspace
+from approvals.services.transitions import look_at, redeliver
+
+__all__ = [
+    "Grant",
+    "Proposed",
+    "ask_internally",
+    "cancel",
+    "carry_out",
+    "catch_up_workspace",
+    "claim",
+    "comment",
+    "decide",
+    "hold_after_restore",
+    "look_at",
+    "propose",
+    "propose_many",
+    "reconcile",
+    "redeliver",
+    "release",
+    "reopen",
+    "report",
+    "reroute",
+    "why_reopenable",
+]

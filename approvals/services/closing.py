@@ -1,0 +1,67 @@
+"""Ending requests that will not run: by cancelling, by a denial of the same action, or with their run."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from accounts.actors import Actor
+from accounts.selectors import directory
+from approvals.models import Approval
+from approvals.rules import duties
+from approvals.rules.states import LIVE, DenialCode, Effect, Status
+from approvals.selectors import case_of
+from approvals.selectors.visibility import RELATED
+from approvals.services import judging, lifecycle, timers
+from approvals.services.transitions import transition
+from core.errors import Conflict, Forbidden
+from policies.rules import scrub
+from runs.models import Run
+
+
+def cancel(actor: Actor, approval_id: str, reason: str = "") -> Approval:
+    with transition(actor, approval_id, "cancel") as (approval, now):
+        if not may_cancel(actor, approval):
+            raise Forbidden("forbidden", "A request is cancelled by its agent, its requester or an operator.")
+        if approval.status == Status.APPROVED and approval.effect_state != Effect.NONE:
+            raise Conflict("already_claimed", "This action has been claimed, so it can no longer be cancelled.")
+        if approval.status in LIVE:
+            lifecycle.resolve(actor, approval, Status.CANCELLED, now, reason=judging.hide(approval, reason))
+    return approval
+
+
+def may_cancel(actor: Actor, approval: Approval) -> bool:
+    if actor.kind != "person" or actor.has("operator"):
+        return True
+    person = directory(actor.workspace).get(actor.id)
+    return person is not None and duties.is_requester(person, case_of(approval, actor.workspace))
+
+
+def deny_twins(actor: Actor, denial: Approval, now: datetime) -> None:
+    """The same action, waiting under another call id, is denied with it."""
+    twins = _unclaimed().filter(root_id=denial.root_id, fingerprint__in=judging.fingerprints(denial))
+    ruling = judging.denied_before(denial)
+    for twin in twins:
+        values = {"reason": ruling.reason, "reason_code": ruling.reason_code, "follows_denial_id": denial.id}
+        lifecycle.resolve(actor, twin, Status.DENIED, now, **values)
+
+
+def close_with_runs(actor: Actor, runs: Sequence[Run], status: str, reason: str) -> None:
+    """A reviewer's stop denies whatever is unclaimed; any other end cancels it."""
+    now, ids = timezone.now(), {run.id for run in runs}
+    ending = "was stopped by a reviewer" if status == "stopped" else "was cancelled" if status == "cancelled" else status
+    why = f"Its run {ending}. {scrub(reason)}".strip()
+    for approval in _unclaimed().filter(root_id=runs[0].root_id):
+        if approval.run_id not in ids or (approval.is_plan and approval.used_steps.count() == len(approval.steps)):
+            continue
+        timers.catch_up(actor.workspace, approval, now)
+        if approval.status in LIVE and status == "stopped":
+            lifecycle.resolve(actor, approval, Status.DENIED, now, reason=why, reason_code=DenialCode.RUN_ENDED)
+        elif approval.status in LIVE:
+            lifecycle.resolve(actor, approval, Status.CANCELLED, now, reason=why)
+
+
+def _unclaimed() -> QuerySet[Approval]:
+    live = Approval.objects.filter(status__in=LIVE).select_related(*RELATED).order_by("pk")
+    return live.exclude(status=Status.APPROVED, effect_state__in=[state for state in Effect if state != Effect.NONE])

@@ -1,0 +1,121 @@
+"""What came of a claim: its holder's report, or reconciling an outcome that nobody knows."""
+
+from datetime import datetime
+from typing import Any
+
+from accounts.actors import Actor
+from approvals import signals
+from approvals.models import Approval, Claim
+from approvals.rules.states import HAPPENED, Effect, Status
+from approvals.schemas import EffectReport, Reconciliation
+from approvals.selectors.visibility import RELATED
+from approvals.services import judging, lifecycle, resumes, trail
+from approvals.services.transitions import require_agent, transition
+from core import jsontext
+from core.encryption import encrypt
+from core.errors import Conflict
+from core.wakeups import announce
+
+
+def report(actor: Actor, approval_id: str, given: EffectReport) -> Approval:
+    with transition(actor, approval_id, "report") as (approval, now):
+        require_agent(actor)
+        claim = approval.claims.filter(claim_id=given.claim_id).order_by("pk").last()
+        if claim and claim.outcome == given.state:
+            return approval
+        if claim and given.state == Effect.VERIFIED:
+            _take_verified(actor, approval, claim, given, now)
+        elif claim is None or not _holds(approval, claim, given):
+            raise Conflict("not_the_holder", "This claim does not hold the action.", effect_state=approval.effect_state)
+        elif given.state == Effect.ATTEMPTED:
+            _renew(actor, approval, now + (given.lease or claim.lease), now)
+        else:
+            retry = given.state == Effect.REJECTED and given.retryable
+            _mark(claim, given, now)
+            move(actor, "reported", approval, Effect.NONE if retry else Effect(given.state), now, **_outcome(approval, given))
+    return approval
+
+
+def reconcile(actor: Actor, approval_id: str, given: Reconciliation) -> Approval:
+    with transition(actor, approval_id, "reconcile") as (approval, now):
+        require_agent(actor, or_role="operator")
+        if approval.effect_state != Effect.UNKNOWN:
+            raise Conflict("not_unknown", f"This effect is {approval.effect_state}, so there is nothing to reconcile.")
+        evidence = judging.hide(approval, given.evidence)
+        values = {"evidence": evidence if isinstance(evidence, str) else jsontext.dumps(evidence)}
+        values["sealed_result"] = _seal(given.result if given.happened else None)
+        move(actor, "reconciled", approval, Effect.VERIFIED if given.happened else Effect.NONE, now, **values)
+        if given.happened and approval.status == Status.PENDING:
+            # Only after a restore: it was decided and carried out in the time that was lost.
+            reason = "The action was carried out before the restore."
+            lifecycle.resolve(actor, approval, Status.CANCELLED, now, reason=reason)
+    return approval
+
+
+def move(actor: Actor, how: str, approval: Approval, state: Effect, now: datetime, **values: Any) -> None:
+    """End an attempt, or settle an unknown outcome."""
+    was_unknown = approval.effect_state == Effect.UNKNOWN
+    if approval.erased_at:
+        values = {}
+    over: dict[str, Any] = {"lease_until": None} | ({} if approval.status == Status.PENDING else {"due_at": None})
+    over |= {"claim_id": ""} if state == Effect.NONE else {} if state == Effect.UNKNOWN else {"settled_at": now}
+    approval.change(effect_state=state, **over, **values)
+    content = {name: values[name] for name in ("reference", "evidence") if values.get(name)}
+    trail.note(actor, how, approval, content=content, outcome=state, operation=approval.operation_id)
+    trail.effect_changed(approval, now)
+    announce(lifecycle.effect_key(approval.id))
+    if was_unknown and state != Effect.UNKNOWN:
+        resumes.send_settlement(approval)
+    if state == Effect.VERIFIED and approval.undoes_id:
+        _compensate(actor, approval, now)
+
+
+def _holds(approval: Approval, claim: Claim, given: EffectReport) -> bool:
+    # A renewal that arrives after its holder's last word must not bring the lease back.
+    straggler = given.state == Effect.ATTEMPTED and claim.outcome
+    return approval.claim_id == claim.claim_id and approval.effect_state in (Effect.ATTEMPTED, Effect.UNKNOWN) and not straggler
+
+
+def _renew(actor: Actor, approval: Approval, until: datetime, now: datetime) -> None:
+    was_unknown = approval.effect_state == Effect.UNKNOWN
+    approval.change(effect_state=Effect.ATTEMPTED, lease_until=until, due_at=until)
+    if was_unknown:
+        trail.note(actor, "reported", approval, outcome=Effect.ATTEMPTED, operation=approval.operation_id)
+        trail.effect_changed(approval, now)
+
+
+def _take_verified(actor: Actor, approval: Approval, claim: Claim, given: EffectReport, now: datetime) -> None:
+    """That something happened is never turned away, whoever holds the action by now."""
+    _mark(claim, given, now)
+    if approval.effect_state not in HAPPENED:
+        move(actor, "reported", approval, Effect.VERIFIED, now, **_outcome(approval, given))
+    else:
+        if not approval.sealed_result and not approval.erased_at:
+            approval.change(**_outcome(approval, given))
+        trail.note(actor, "reported", approval, outcome=Effect.VERIFIED, operation=approval.operation_id, late=True)
+    overtaken = approval.claims.filter(pk__gt=claim.pk).exists()
+    if overtaken and approval.effect_class != "read" and not approval.duplicate_effect:
+        approval.change(duplicate_effect=True)
+        trail.note(actor, "duplicate_effect", approval, outcome="duplicate_effect", operation=approval.operation_id)
+        signals.duplicate_effect(approval)
+
+
+def _compensate(actor: Actor, undoing: Approval, now: datetime) -> None:
+    # Conditional, since the original may lie in another run tree, whose lock is not held.
+    originals = Approval.objects.filter(pk=undoing.undoes_id)
+    if originals.filter(effect_state=Effect.VERIFIED).update(effect_state=Effect.COMPENSATED):
+        original = originals.select_related(*RELATED).get()
+        trail.note(actor, "compensated", original, outcome=Effect.COMPENSATED, by=undoing.id)
+        trail.effect_changed(original, now)
+
+
+def _mark(claim: Claim, given: EffectReport, now: datetime) -> None:
+    Claim.objects.filter(pk=claim.pk).update(outcome=given.state, reported_at=now)
+
+
+def _outcome(approval: Approval, given: EffectReport) -> dict[str, str]:
+    return {"sealed_result": _seal(given.result), "reference": judging.hide(approval, given.reference or "")}
+
+
+def _seal(result: Any) -> str:
+    return "" if result is None else encrypt(jsontext.dumps(result))

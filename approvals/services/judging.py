@@ -1,0 +1,174 @@
+"""Putting a request to the policy: its redaction, its totals and budgets, and the denials that hold for its run."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from functools import partial, reduce
+from typing import Any
+
+from accounts.models import Workspace
+from approvals.models import Approval
+from approvals.rules.states import DenialCode
+from approvals.schemas import Action
+from approvals.services.ledger import Ledger
+from core.canonical import canonical_bytes, fingerprint
+from core.encryption import keyed_hash
+from policies.rules import Contribution, Facts, Judgement, Policy, Redacted, Terms
+from policies.selectors import policy_at
+
+
+@dataclass(frozen=True)
+class Ruling:
+    """The policy's word on a request: one action, or all the steps of a plan."""
+
+    outcome: str
+    terms: Terms
+    rule: str = ""
+    reason: str = ""
+    reason_code: str = ""
+    errors: tuple[str, ...] = ()
+    totals: dict[str, str] = field(default_factory=dict)
+    follows_denial_id: str = ""
+
+    def fields(self, policy: Policy) -> dict[str, Any]:
+        """What a request records of it, apart from the terms."""
+        return {
+            "policy_version": policy.version,
+            "rule": self.rule,
+            "why_asked": self.reason if self.outcome == "review" else "",
+            "policy_errors": list(self.errors) or None,
+            "totals": self.totals or None,
+        }
+
+
+def denied(code: DenialCode, reason: str) -> Ruling:
+    return Ruling("deny", Terms(stages=()), reason=reason, reason_code=code)
+
+
+def current_policy(workspace: Workspace) -> Policy:
+    return policy_at(workspace.id, workspace.policy_version)
+
+
+def redact(workspace_id: str, version: int, action: Action) -> Redacted:
+    return policy_at(workspace_id, version).redact(action.tool, action.arguments, partial(keyed_hash, workspace_id))
+
+
+def fingerprint_under(workspace_id: str, version: int, action: Action) -> str:
+    """A request keeps the redaction rules of its own policy version for life."""
+    return fingerprint(action.tool, redact(workspace_id, version, action).arguments, action.destination)
+
+
+def hide(approval: Approval, value: Any) -> Any:
+    """Redact what arrives after the proposal, when the real values are no longer known."""
+    if value is None or value == "":
+        return value
+    policy = policy_at(approval.workspace_id, approval.redaction_version)
+    return policy.hide_again(approval.tool, approval.arguments or {}, value, partial(keyed_hash, approval.workspace_id))
+
+
+def digest_of(workspace_id: str, value: Any) -> str:
+    """For comparing real values later without keeping them."""
+    return "" if value is None else keyed_hash(f"{workspace_id}/digests", canonical_bytes([value]).decode())
+
+
+def facts_of(approval: Approval, now: datetime, arguments: dict[str, Any] | None = None) -> list[Facts]:
+    """One for each step of a plan, else one. The estimated cost of a plan is that of the whole."""
+    own = {"tool": approval.tool, "arguments": approval.arguments if arguments is None else arguments}
+    agent = approval.agent
+    return [
+        Facts(
+            action["tool"],
+            action["arguments"],
+            action["destination"],
+            agent.name,
+            agent.owner.email if agent.owner else None,
+            approval.requested_by or None,
+            approval.estimated_cost,
+            now,
+        )
+        for action in approval.steps or [{**own, "destination": approval.destination}]
+    ]
+
+
+def rule_on(steps: Sequence[Facts], shares: Sequence[Sequence[Contribution]], ledger: Ledger) -> Ruling:
+    judgements: list[Judgement] = []
+    seen: dict[str, str] = {}
+    for index, (facts, contributions) in enumerate(zip(steps, shares, strict=True)):
+        totals = ledger.totals(contributions, [share for earlier in shares[:index] for share in earlier])
+        seen |= {name: format(total, "f") for name, total in totals.items() if not isinstance(total, str)}
+        judgement = ledger.policy.judge(facts, totals, ledger.usage(steps_before=index))
+        judgements.append(judgement if len(steps) == 1 else replace(judgement, reason=f"Step {index + 1}: {judgement.reason}"))
+    return _strictest(judgements, seen)
+
+
+def judge_again(
+    policy: Policy, approval: Approval, now: datetime, arguments: dict[str, Any] | None = None, *, in_turn: bool = False
+) -> tuple[Ruling, list[list[Contribution]]]:
+    """Judge a stored request, or an edit of it. `in_turn` leaves later actions out, which were judged with this one."""
+    steps = facts_of(approval, now, arguments)
+    for facts in steps if not approval.is_plan else ():
+        if errors := policy.schema_errors(facts.tool, facts.arguments, approval.redacted_paths or ()):
+            return fails_schema(errors), []
+    as_of = approval.made_at if in_turn else now
+    ledger = Ledger(policy, approval.agent_id, approval.run, as_of, without=approval, ignores_later=in_turn)
+    shares = [policy.contributions(facts) for facts in steps]
+    ledger.lock(share for contributions in shares for share in contributions)
+    return rule_on(steps, shares, ledger), shares
+
+
+def terms_after(terms: Terms, ruling: Ruling) -> Terms:
+    """Judging again can add stages but never drops one."""
+    if ruling.outcome == "allow":
+        return terms
+    if terms.stages:
+        return terms.merged(ruling.terms)
+    return replace(ruling.terms, edits="none") if terms.edits == "none" else ruling.terms
+
+
+def fails_schema(errors: Sequence[str]) -> Ruling:
+    return denied(DenialCode.SCHEMA, "The arguments do not fit the tool's schema. " + " ".join(errors))
+
+
+def with_person(ruling: Ruling, reason: str) -> Ruling:
+    return replace(ruling, outcome="review", reason=reason) if ruling.outcome == "allow" else ruling
+
+
+def after_denials(ruling: Ruling, denials: Sequence[Approval], effect_class: str) -> Ruling:
+    """Once something is denied in a run, nothing there but a read goes ahead unseen."""
+    if ruling.outcome == "deny" or not denials or effect_class == "read":
+        return ruling
+    asked = [ruling.terms] if ruling.outcome == "review" else []
+    stages = _merged([*asked, *(denial.terms for denial in denials)]).stages
+    ruling = with_person(ruling, "An action was denied earlier in this run, so a person sees each later one.")
+    return replace(ruling, terms=replace(ruling.terms, stages=stages), follows_denial_id=denials[-1].id)
+
+
+def denial_of(workspace_id: str, action: Action, denials: Iterable[Approval]) -> Approval | None:
+    """The denial of this very action, in any of its revisions."""
+    for denial in denials:
+        if denial.tool == action.tool and fingerprint_under(workspace_id, denial.redaction_version, action) in fingerprints(denial):
+            return denial
+    return None
+
+
+def fingerprints(approval: Approval) -> set[str]:
+    return {revision.fingerprint for revision in approval.history()} if approval.changes else {approval.fingerprint}
+
+
+def denied_before(denial: Approval) -> Ruling:
+    reason = f"This action was already denied in this run ({denial.id}). Do not ask again. {denial.reason}"
+    return replace(denied(DenialCode.DENIED_BEFORE, reason.strip()), follows_denial_id=denial.id)
+
+
+def _strictest(judgements: Sequence[Judgement], totals: dict[str, str]) -> Ruling:
+    refused = [one for one in judgements if one.outcome == "deny"][:1]
+    deciding = refused or [one for one in judgements if one.outcome == "review"] or judgements
+    first = deciding[0]
+    reason = " ".join(one.reason for one in deciding) if first.outcome == "review" else first.reason
+    errors = tuple(dict.fromkeys(error for one in judgements for error in one.errors))
+    terms = _merged([one.terms for one in deciding])
+    return Ruling(first.outcome, terms, first.rule, reason, first.reason_code or "", errors, totals)
+
+
+def _merged(terms: Sequence[Terms]) -> Terms:
+    return reduce(Terms.merged, terms)

@@ -1,0 +1,102 @@
+"""The moves between statuses that every service shares. The caller holds the root run's lock."""
+
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+from typing import Any
+
+from accounts.actors import Actor
+from accounts.models import Workspace
+from accounts.selectors import add_working_time, directory
+from approvals import signals
+from approvals.models import Approval, Tally
+from approvals.rules import duties
+from approvals.rules.states import HAPPENED, Status
+from approvals.selectors import case_of
+from approvals.selectors.visibility import as_lines, from_lines
+from approvals.services import resumes, trail
+from core.wakeups import announce
+from policies.rules import Terms
+
+
+def later(workspace: Workspace, terms: Terms, start: datetime, duration: timedelta) -> datetime:
+    return add_working_time(workspace, start, duration) if terms.working_hours else start + duration
+
+
+def ask(workspace: Workspace, approval: Approval, now: datetime, *, no_later_than: datetime | None = None) -> None:
+    """Make the request pending: its deadline and its stage's clock start now."""
+    terms = approval.terms
+    deadline = later(workspace, terms, now, terms.deadline)
+    approval.change(
+        status=Status.PENDING,
+        reason="",
+        asked_at=now,
+        times_asked=approval.times_asked + 1,
+        deadline=min(deadline, no_later_than or deadline),
+        stage_started_at=now,
+        resolved_at=None,
+        use_by=None,
+    )
+    restage(workspace, approval, now)
+    trail.wait_began(approval, now)
+
+
+def restage(workspace: Workspace, approval: Approval, now: datetime) -> None:
+    """Bring the stage, who is asked and the next timer into line with the votes. Some stage must be open."""
+    case = case_of(approval, workspace)
+    stage = case.stage
+    assert stage is not None  # noqa: S101 - the caller has approved the request otherwise
+    moved = (stage.index, stage.stage.group) != (approval.stage_index, approval.owner)
+    started = now if moved else approval.stage_started_at or now
+    timers = [moment for moment, _ in escalations_ahead(workspace, case, started)]
+    named = [group for one in case.stages for group in one.groups]
+    approval.change(
+        stage_index=stage.index,
+        owner=stage.stage.group,
+        stage_started_at=started,
+        asking=as_lines(stage.groups),
+        audience=as_lines([*from_lines(approval.audience), *named]),
+        short_handed=duties.short_stage(case, directory(workspace), now) is not None,
+        due_at=min([approval.deadline, *timers]),
+        notice_due_at=now,
+    )
+
+
+def escalations_ahead(workspace: Workspace, case: duties.Case, started: datetime) -> Iterator[tuple[datetime, str]]:
+    """When the current stage opens to each group that it has not yet been escalated to."""
+    if (stage := case.stage) is None:
+        return
+    done = {one.to for one in case.widenings if one.stage == stage.stage.group and not one.by}
+    for escalation in stage.stage.escalate:
+        if escalation.to not in done:
+            yield later(workspace, case.terms, started, escalation.after), escalation.to
+
+
+def advance(actor: Actor, approval: Approval, now: datetime) -> None:
+    """After a vote or an edit: on to the next stage, or approved."""
+    if case_of(approval, actor.workspace).stage is None:
+        resolve(actor, approval, Status.APPROVED, now, use_by=now + approval.terms.use_within)
+    else:
+        restage(actor.workspace, approval, now)
+
+
+def resolve(actor: Actor, approval: Approval, status: Status, now: datetime, **values: Any) -> None:
+    """End a wait or withdraw an approval. Its audit entry and its resume commit with it."""
+    was_pending = approval.status == Status.PENDING
+    quiet = {"asking": "", "short_handed": False, "due_at": None, "notice_due_at": now if approval.asked_at else None}
+    approval.change(status=status, resolved_at=now, **quiet, **values)
+    content = {"reason": approval.reason} if approval.reason else None
+    trail.note(actor, status, approval, content=content, reason_code=approval.reason_code or None)
+    if status != Status.APPROVED and approval.effect_state not in HAPPENED:
+        Tally.objects.filter(approval=approval).delete()
+    if was_pending:
+        trail.wait_ended(approval, now)
+        if status != Status.SUPERSEDED:
+            resumes.send_resume(approval)
+    announce(approval.id)
+    if status != Status.APPROVED:
+        announce(effect_key(approval.id))
+    signals.resolved(approval)
+
+
+def effect_key(approval_id: str) -> str:
+    return f"{approval_id}:effect"

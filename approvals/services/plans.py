@@ -1,0 +1,47 @@
+"""The steps of an approved plan. Each can be proposed once, and inherits the plan's approvers and `use_by`."""
+
+from accounts.actors import Actor
+from approvals.models import Approval, Decision, Tally
+from approvals.rules.states import Status
+from approvals.selectors import decisions_of
+from approvals.services import trail
+from approvals.services.drafts import Draft
+from core import rows
+from core.ids import new_id
+
+_INHERITED = (
+    "policy_version", "rule", "why_asked", "stored_terms", "use_by", "deadline", "owner", "audience", "widenings",
+    "requested_by", "requester_id", "sealed_answer", "solo",
+)  # fmt: skip
+
+
+def covers(plan: Approval, draft: Draft) -> bool:
+    """Whether the draft is an unused step of this plan. Anything else is an ordinary action."""
+    approval, step = draft.approval, draft.proposal.step
+    if plan.status != Status.APPROVED or plan.use_by is None or approval.created_at >= plan.use_by:
+        return False
+    if plan.root_id != approval.root_id or approval.requested_by not in ("", plan.requested_by):
+        return False
+    if step is None or step >= len(plan.steps) or draft.proposal.form is not None:
+        return False
+    same = plan.steps[step]["fingerprint"] == draft.fingerprint_under(plan.redaction_version)
+    return same and not plan.used_steps.filter(step=step).exists()
+
+
+def open_step(actor: Actor, plan: Approval, draft: Draft) -> Approval:
+    approval, step = draft.approval, draft.proposal.step
+    votes = [one for one in decisions_of(plan) if one.approves_revision == plan.revision]
+    approval.change(plan=plan, step=step, status=Status.APPROVED, resolved_at=approval.created_at, has_decisions=bool(votes))
+    approval.change(**{name: getattr(plan, name) for name in _INHERITED})
+    rows.insert([approval])
+    rows.insert([_inherit(vote, approval) for vote in votes])
+    # The plan reserved this step's share of each total; moving it counts the money once.
+    Tally.objects.filter(approval=plan, step=step or 0).update(approval=approval, step=0, at=approval.created_at)
+    trail.proposed(actor, approval)
+    return approval
+
+
+def _inherit(vote: Decision, step: Approval) -> Decision:
+    copied = {field.attname: getattr(vote, field.attname) for field in Decision._meta.concrete_fields}
+    own = {"id": new_id("dec"), "approval_id": step.id, "revision": 1, "approves_revision": 1, "inherited": True}
+    return Decision(**copied | own)

@@ -1,0 +1,37 @@
+"""When a policy gains a total, the actions already in its period must count towards it."""
+
+from itertools import islice
+
+from django.utils import timezone
+
+from approvals.models import Approval, Tally
+from approvals.models.approval import PLAN_TOOL
+from approvals.rules.states import LIVE
+from approvals.services import judging
+from approvals.services.ledger import tallies_for
+from core import rows
+from policies.rules import Policy
+
+
+def count_past_actions(workspace_id: str, policy: Policy) -> None:
+    """Call inside `write()`. Counting twice adds nothing."""
+    if not policy.totals:
+        return
+    approvals = Approval.objects.filter(workspace_id=workspace_id, status__in=LIVE, erased_at=None)
+    periods = [total.over for total in policy.totals if total.over]
+    if len(periods) == len(policy.totals):
+        approvals = approvals.filter(made_at__gt=timezone.now() - max(periods))
+    tools = [tool for tool in approvals.values_list("tool", flat=True).distinct() if _is_totalled(policy, tool)]
+    concerned = approvals.filter(tool__in=tools).select_related("agent__owner").iterator(chunk_size=500)
+    while chunk := list(islice(concerned, 500)):
+        rows.insert([tally for approval in chunk for tally in _tallies(policy, approval)], ignore_conflicts=True)
+
+
+def _is_totalled(policy: Policy, tool: str) -> bool:
+    return tool == PLAN_TOOL or any(tool in total.tools for total in policy.totals)
+
+
+def _tallies(policy: Policy, approval: Approval) -> list[Tally]:
+    used = set(approval.used_steps.values_list("step", flat=True)) if approval.is_plan else set()
+    steps = enumerate(judging.facts_of(approval, approval.made_at))
+    return tallies_for(approval, [[] if step in used else policy.contributions(facts) for step, facts in steps])

@@ -1,0 +1,40 @@
+"""After a restore from backup, anything unsettled may have run in the time that was lost."""
+
+from django.utils import timezone
+
+from accounts.actors import Actor
+from accounts.models import Workspace
+from approvals.models import Approval
+from approvals.rules.states import LIVE, REPEATABLE, Effect
+from approvals.services import effects, timers
+from audit.services import record
+from core.transactions import write
+
+
+def hold_after_restore(workspace: Workspace) -> int:
+    """Refuse claims of unsafe and compensable tools until `release`. Returns how many outcomes became unknown."""
+    system = Actor.system(workspace, "command")
+    doubtful = Approval.objects.filter(status__in=LIVE, workspace=workspace, effect_state__in=(Effect.NONE, Effect.ATTEMPTED))
+    doubtful = doubtful.filter(steps__isnull=True, agent__builtin=False).exclude(effect_class__in=REPEATABLE)
+    with write():
+        _set_hold(workspace, held=True)
+        found = list(doubtful.order_by("root_id").values_list("root_id", "pk"))
+        for root_id, approval_id in found:
+            effects.move(system, "restored", timers.lock(root_id, approval_id), Effect.UNKNOWN, timezone.now())
+        record(system, "workspace.held", workspace.id, facts={"unknown": len(found)})
+    return len(found)
+
+
+def release(actor: Actor) -> bool:
+    """Lift the hold. Returns whether there was one. Unknown outcomes still have to be reconciled one by one."""
+    actor.require("operator")
+    with write():
+        released = _set_hold(actor.workspace, held=False)
+        if released:
+            record(actor, "workspace.released", actor.workspace_id)
+    return released
+
+
+def _set_hold(workspace: Workspace, *, held: bool) -> bool:
+    workspace.restore_hold = held
+    return bool(Workspace.objects.filter(pk=workspace.pk, restore_hold=not held).update(restore_hold=held))

@@ -1,0 +1,125 @@
+"""New revisions of a request: a reviewer's edit, or a reopening. Either voids the approvals given so far."""
+
+from datetime import datetime
+from typing import Any
+
+from accounts.actors import Actor
+from accounts.models import Workspace
+from approvals.models import Approval, Tally
+from approvals.rules.edits import Operation, apply_edit
+from approvals.rules.states import Effect, Status
+from approvals.schemas import Action, Reopening
+from approvals.selectors import denials_in
+from approvals.selectors.cases import approvers_entitled
+from approvals.services import closing, judging, lifecycle, trail
+from approvals.services.drafts import search_text
+from approvals.services.ledger import tallies_for
+from approvals.services.transitions import require_agent, transition
+from core import rows
+from core.canonical import fingerprint
+from core.errors import Conflict, Invalid
+from policies.rules import Contribution
+
+
+def edit(actor: Actor, approval: Approval, patch: list[Operation], now: datetime) -> None:
+    """For `decide`, which has checked the editor."""
+    if approval.terms.edits == "none" or approval.arguments is None:
+        raise Invalid("This request cannot be edited. Approve or deny it as it is.", pointer="/changes", code="edits_off")
+    arguments, changes = apply_edit(approval.arguments, patch, approval.redacted_paths or ())
+    revised = fingerprint(approval.tool, arguments, approval.destination)
+    _check_edit(approval, arguments, revised)
+    policy = judging.current_policy(actor.workspace)
+    ruling, shares = judging.judge_again(policy, approval, now, arguments)
+    if ruling.outcome == "deny":
+        raise Invalid(f"The edit is refused. {ruling.reason}", pointer="/changes", code="edit_refused")
+    # An edit can add stages but never drop one, so an edit that the policy would allow keeps the terms that it had.
+    stricter = {"stored_terms": judging.terms_after(approval.terms, ruling).to_json(), **ruling.fields(policy)}
+    _revise(
+        actor,
+        approval,
+        "edit",
+        now,
+        shares,
+        arguments=arguments,
+        fingerprint=revised,
+        changes=[*(approval.changes or ()), *changes],
+        title=policy.title(approval.tool, arguments),
+        search=search_text(arguments),
+        **(stricter if ruling.outcome == "review" else {"totals": ruling.totals or None}),
+    )
+    trail.note(actor, "edited", approval, content=trail.as_shown(approval, approval))
+
+
+def reopen(actor: Actor, approval_id: str, given: Reopening) -> Approval:
+    with transition(actor, approval_id, "reopen") as (approval, now):
+        require_agent(actor, or_role="operator")
+        cause = why_reopenable(approval, actor.workspace, now, given.before)
+        if not cause:
+            raise Conflict("not_reopenable", "Only an unused request that expired, lapsed, went stale or lost an approver can be reopened.")
+        policy, denials = judging.current_policy(actor.workspace), list(denials_in(approval.root_id))
+        ruling, shares = judging.judge_again(policy, approval, now)
+        ruling = judging.after_denials(ruling, denials, approval.effect_class)
+        for denial in denials:
+            ruling = judging.denied_before(denial) if approval.fingerprint in judging.fingerprints(denial) else ruling
+        terms = judging.terms_after(approval.terms, ruling)
+        judged = {} if ruling.outcome == "allow" and terms.stages else ruling.fields(policy)
+        fresh = {"claim_refusal": "", "widenings": None, "delivery": None, "follows_denial_id": ruling.follows_denial_id}
+        _revise(actor, approval, "reopen", now, shares, stored_terms=terms.to_json(), **judged, **fresh, **_state(approval, given))
+        trail.note(actor, "reopened", approval, content=trail.as_shown(approval, approval), cause=cause)
+        if ruling.outcome == "deny":
+            lifecycle.resolve(actor, approval, Status.DENIED, now, reason=ruling.reason, reason_code=ruling.reason_code)
+            closing.deny_twins(actor, approval, now)
+        elif terms.stages:
+            lifecycle.ask(actor.workspace, approval, now)
+        else:
+            lifecycle.resolve(actor, approval, Status.APPROVED, now, use_by=now + terms.use_within)
+    return approval
+
+
+def why_reopenable(approval: Approval, workspace: Workspace, now: datetime, before: Any = None) -> str:
+    """`expired`, `lapsed`, `stale` or `lost_approver`; empty if the request cannot be reopened."""
+    if approval.effect_state != Effect.NONE or approval.erased_at or approval.run.ended or approval.agent.paused:
+        return ""
+    cause = "expired" if approval.status == Status.EXPIRED else _why_unusable(approval, workspace, now, before)
+    same_call = Approval.objects.filter(run_id=approval.run_id, agent_id=approval.agent_id, call_id=approval.call_id)
+    replaced = cause and same_call.filter(created_at__gt=approval.created_at).exists()
+    return "" if replaced or (approval.is_plan and approval.used_steps.exists()) else cause
+
+
+def _why_unusable(approval: Approval, workspace: Workspace, now: datetime, before: Any) -> str:
+    if approval.status != Status.APPROVED:
+        return ""
+    if approval.use_by and now >= approval.use_by:
+        return "lapsed"
+    moved = approval.before_digest and judging.digest_of(workspace.id, before) not in ("", approval.before_digest)
+    if moved or approval.claim_refusal == "stale_state":
+        return "stale"
+    return "" if approvers_entitled(approval, workspace) else "lost_approver"
+
+
+def _state(approval: Approval, given: Reopening) -> dict[str, Any]:
+    """What the agent sees now. Whatever it leaves out stays as it was."""
+    state = {name: judging.hide(approval, getattr(given, name)) for name in given.model_fields_set}
+    digest = {"before_digest": judging.digest_of(approval.workspace_id, given.before)} if "before" in state else {}
+    return state | digest
+
+
+def _check_edit(approval: Approval, arguments: dict[str, Any], revised: str) -> None:
+    if revised == approval.fingerprint:
+        raise Invalid("This edit changes nothing.", pointer="/changes")
+    action = Action.model_construct(tool=approval.tool, arguments=arguments, destination=approval.destination)
+    hidden = judging.redact(approval.workspace_id, approval.redaction_version, action).paths
+    if set(hidden) - set(approval.redacted_paths or ()):
+        raise Invalid("An edit cannot bring in a secret, or a value that the policy redacts.", pointer="/changes")
+    if any(revised in judging.fingerprints(denial) for denial in denials_in(approval.root_id)):
+        raise Invalid("The edit is refused. That action was denied in this run.", pointer="/changes", code="edit_refused")
+
+
+def _revise(
+    actor: Actor, approval: Approval, how: str, now: datetime, shares: list[list[Contribution]], **values: Any
+) -> None:
+    rows.insert([approval.as_revision()])
+    made = {"made_how": how, "made_by": actor.id, "made_at": now}
+    approval.change(revision=approval.revision + 1, sealed_answer="", **made, **values)
+    Tally.objects.filter(approval=approval).delete()
+    rows.insert(tallies_for(approval, shares))

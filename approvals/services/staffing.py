@@ -1,0 +1,48 @@
+"""Keeping open requests in step with the people who could decide them."""
+
+from django.db.models import Q
+from django.utils import timezone
+
+from accounts.actors import Actor
+from accounts.models import Person
+from accounts.selectors import directory
+from approvals.models import Approval, Decision
+from approvals.rules import duties
+from approvals.rules.states import Effect, Status
+from approvals.selectors import case_of
+from approvals.selectors.cases import WITH_DECISIONS
+from approvals.services import lifecycle, timers, trail
+from core.background import stopping
+from core.transactions import write
+
+
+def void_votes_of(actor: Actor, person: Person) -> None:
+    """A removed person's approvals end with them, unless the action has already been claimed."""
+    unclaimed = Q(approval__status=Status.PENDING) | Q(approval__status=Status.APPROVED, approval__effect_state=Effect.NONE)
+    votes = Decision.objects.filter(unclaimed, person=person, approves_revision__isnull=False, void=False)
+    for root_id, approval_id in sorted(set(votes.values_list("approval__root_id", "approval_id"))):
+        approval = timers.lock(root_id, approval_id)
+        if votes.filter(approval=approval).update(void=True):
+            trail.note(actor, "vote_voided", approval, person=person.id)
+            if approval.status == Status.PENDING:
+                lifecycle.restage(actor.workspace, approval, timezone.now())
+
+
+def flag_short_handed(workspace_id: str | None = None) -> None:
+    """After people have changed, and now and then for absences that begin and end by the clock."""
+    pending = Approval.objects.filter(status=Status.PENDING).select_related("workspace", "agent")
+    pending = pending.filter(workspace_id=workspace_id) if workspace_id else pending
+    last = ""
+    while not stopping.is_set():
+        chunk = list(pending.filter(pk__gt=last).order_by("pk").prefetch_related(WITH_DECISIONS)[:500])
+        if not chunk:
+            return
+        last = chunk[-1].pk
+        for approval in chunk:
+            workspace = approval.workspace
+            short = duties.short_stage(case_of(approval, workspace), directory(workspace), timezone.now())
+            if (short is not None) != approval.short_handed:
+                with write():
+                    locked = timers.lock(approval.root_id, approval.id)
+                    if locked.status == Status.PENDING:
+                        lifecycle.restage(workspace, locked, timezone.now())

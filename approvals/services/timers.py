@@ -1,0 +1,97 @@
+"""What time alone changes: expiry, escalation, the end of a lease. Every transition catches up first."""
+
+import logging
+from dataclasses import asdict
+from datetime import datetime
+
+from django.db import InterfaceError, OperationalError
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from accounts.actors import Actor
+from accounts.models import Workspace
+from approvals.models import Approval
+from approvals.rules.stages import Widening
+from approvals.rules.states import Effect, Status
+from approvals.selectors import case_of
+from approvals.selectors.visibility import RELATED
+from approvals.services import lifecycle, trail
+from core.background import stopping
+from core.jsontext import format_time
+from core.transactions import write
+from runs.services import lock_root
+
+logger = logging.getLogger(__name__)
+
+_CHUNK = 200
+
+
+def catch_up(workspace: Workspace, approval: Approval, now: datetime) -> None:
+    if not is_due(approval, now):
+        return
+    system = Actor.system(workspace)
+    if approval.status == Status.PENDING and now >= approval.deadline:
+        lifecycle.resolve(system, approval, Status.EXPIRED, now, reason="Nobody decided before the deadline.")
+    elif approval.status == Status.PENDING:
+        _escalate(system, approval, now)
+    elif approval.effect_state == Effect.ATTEMPTED:
+        approval.change(effect_state=Effect.UNKNOWN, lease_until=None, due_at=None)
+        trail.note(system, "lease_ended", approval, outcome=Effect.UNKNOWN)
+        trail.effect_changed(approval, now)
+    else:
+        approval.change(due_at=None)
+
+
+def is_due(approval: Approval, now: datetime) -> bool:
+    """Judged by the deadline and the lease themselves, so that no stale timer can keep either alive."""
+    deadline = approval.deadline if approval.status == Status.PENDING else None
+    lease = approval.lease_until if approval.effect_state == Effect.ATTEMPTED else None
+    return any(moment is not None and now >= moment for moment in (approval.due_at, deadline, lease))
+
+
+def lock(root_id: str, approval_id: str) -> Approval:
+    lock_root(root_id)
+    return Approval.objects.select_related(*RELATED).get(pk=approval_id)
+
+
+def catch_up_alone(workspace: Workspace, root_id: str, approval_id: str) -> Approval:
+    with write():
+        approval = lock(root_id, approval_id)
+        catch_up(workspace, approval, timezone.now())
+    return approval
+
+
+def catch_up_workspace(workspace: Workspace) -> None:
+    """Call before listing, so that a list is right even when no worker runs. A backlog is left to the sweep."""
+    for root_id, approval_id in _due().filter(workspace=workspace).values_list("root_id", "pk")[:50]:
+        catch_up_alone(workspace, root_id, approval_id)
+
+
+def sweep() -> None:
+    failed: set[str] = set()
+    while chunk := list(_due().exclude(pk__in=failed).values_list("workspace_id", "root_id", "pk")[:_CHUNK]):
+        workspaces = Workspace.objects.in_bulk({workspace_id for workspace_id, _, _ in chunk})
+        for workspace_id, root_id, approval_id in chunk:
+            if stopping.is_set() or len(failed) >= _CHUNK:
+                return
+            try:
+                catch_up_alone(workspaces[workspace_id], root_id, approval_id)
+            except (OperationalError, InterfaceError):
+                raise
+            except Exception:  # one bad row must not hold up every other deadline
+                logger.exception("Could not bring %s up to date.", approval_id)
+                failed.add(approval_id)
+
+
+def _due() -> QuerySet[Approval]:
+    return Approval.objects.filter(due_at__lte=timezone.now()).order_by("due_at")
+
+
+def _escalate(system: Actor, approval: Approval, now: datetime) -> None:
+    case = case_of(approval, system.workspace)
+    for moment, group in lifecycle.escalations_ahead(system.workspace, case, approval.stage_started_at or now):
+        if moment <= now:
+            widening = Widening(approval.owner, group, format_time(now))
+            approval.change(widenings=[*(approval.widenings or ()), asdict(widening)])
+            trail.note(system, "escalated", approval, stage=approval.owner, to=group)
+    lifecycle.restage(system.workspace, approval, now)

@@ -1,0 +1,12 @@
+from typing import TYPE_CHECKING
+
+from core.hooks import Hook
+
+if TYPE_CHECKING:
+    from approvals.models import Approval
+
+resolved: "Hook[[Approval], None]" = Hook()
+"""A request has just left `pending` or `approved`. Its root run is locked."""
+
+duplicate_effect: "Hook[[Approval], None]" = Hook()
+"""A former holder reported that the action happened, and another claim had gone since."""
