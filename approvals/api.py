@@ -8,6 +8,7 @@ from rest_framework.request import Request
 
 from approvals import schemas, services
 from approvals.models import Approval, Comment
+from approvals.rules.states import Effect, Status
 from approvals.rules.waiting import still_waits
 from approvals.schemas import outputs, read_exactly
 from approvals.schemas.inputs import LONGEST_WAIT
@@ -63,6 +64,9 @@ class Approvals(_View):
         services.catch_up_workspace(self.actor.workspace)
         wanted = {"status": query.status, "call_id": query.call_id, "effect_state": query.effect}
         approvals = visible_approvals(self.actor).filter(**{name: value for name, value in wanted.items() if value})
+        if query.open:
+            unclaimed = Q(status=Status.APPROVED, effect_state=Effect.NONE, steps__isnull=True)
+            approvals = approvals.filter(Q(status=Status.PENDING) | unclaimed)
         if query.run:
             runs = Run.objects.filter(Q(key=query.run) | Q(pk=query.run), workspace_id=self.actor.workspace_id)
             approvals = approvals.filter(run__in=runs)

@@ -6,22 +6,19 @@ from django.db.models import Exists, OuterRef, Q
 from django.utils import timezone
 
 from accounts.actors import Actor
-from accounts.models import Person, Workspace
+from accounts.models import Workspace
 from accounts.signals import directory_changed, person_removed
 from approvals.models import Approval
-from approvals.rules.states import Effect
 from approvals.rules.waiting import still_waits
-from approvals.schemas import Reconciliation
 from approvals.selectors import visible_approvals
-from approvals.services import closing, lifecycle, reconcile, recounting, staffing, trail
+from approvals.services import closing, lifecycle, recounting, staffing, trail
 from core.background import wake
 from core.wakeups import rechecks
 from deliveries.models import Delivery
 from deliveries.signals import attempted
 from policies.rules import Policy
 from policies.signals import published
-from runs.models import Run
-from runs.signals import has_requests, operation_checked, run_ended, visible_runs
+from runs.signals import run_ended, visible_runs
 
 run_ended.register(closing.close_with_runs)
 person_removed.register(staffing.void_votes_of)
@@ -48,19 +45,6 @@ def _write_delivery_receipt(delivery: Delivery) -> None:
 @visible_runs.register
 def _runs_with_visible_requests(actor: Actor) -> Q:
     return Q(Exists(visible_approvals(actor).filter(run_id=OuterRef("pk"))))
-
-
-@has_requests.register
-def _has_requests(run: Run) -> bool:
-    return Approval.objects.filter(run=run).exists()
-
-
-@operation_checked.register
-def _settle_checked_operation(actor: Actor, run: Run, operation_id: str, happened: bool, evidence: str) -> bool:
-    ours = Approval.objects.filter(run=run, operation_id=operation_id)
-    for approval_id in ours.filter(effect_state=Effect.UNKNOWN).values_list("pk", flat=True):
-        reconcile(actor, approval_id, Reconciliation(happened=happened, evidence=evidence))
-    return ours.exists()
 
 
 @rechecks.register

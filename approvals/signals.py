@@ -7,6 +7,3 @@ if TYPE_CHECKING:
 
 resolved: "Hook[[Approval], None]" = Hook()
 """A request has just left `pending` or `approved`. Its root run is locked."""
-
-duplicate_effect: "Hook[[Approval], None]" = Hook()
-"""A former holder reported that the action happened, and another claim had gone since."""

@@ -18,4 +18,5 @@ from secondkey.settings import DATABASE_URL, DATABASES
 
 # An in-memory SQLite database fails under threads.
 DATABASES["default"]["TEST"] = {"NAME": f"secondkey_test_{os.getpid()}" if DATABASE_URL else f"{_folder}/test.sqlite3"}
+KEYRING_SECONDS_CACHED = float("inf")  # no stray reload in tests that count queries
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]

@@ -63,6 +63,7 @@ class Approval(RevisionContent):
     tool = models.TextField()
     destination = models.TextField(null=True)  # noqa: DJ001 - absent and empty have different fingerprints
     proposed_fingerprint = models.CharField(max_length=71)
+    proposed_outcome = models.CharField(max_length=6, default="")  # the policy's first word: allow, deny or review
     redaction_version = models.PositiveIntegerField()
     redacted_paths = ExactJSONField(null=True)
     requested_by = models.TextField(default="")
@@ -132,6 +133,7 @@ class Approval(RevisionContent):
         )
         indexes = (
             models.Index(fields=["run", "call_id"], name="approval_call"),
+            models.Index(fields=["run", "id"], name="approval_of_run"),
             models.Index(fields=["root_id", "status"], name="approval_tree"),
             models.Index(fields=["workspace", "id"], name="approval_newest"),
             models.Index(fields=["workspace", "created_at"], name="approval_created"),

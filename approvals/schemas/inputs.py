@@ -196,6 +196,7 @@ class ApprovalQuery(PageQuery):
     status: Literal["pending", "approved", "denied", "expired", "cancelled", "superseded"] | None = None
     run: Name | None = Field(default=None, description="A run's key or id.")
     call_id: Key | None = None
+    open: bool = Field(default=False, description="Only those pending, or approved and not yet claimed.")
     effect: Literal["none", "attempted", "unknown", "verified", "rejected", "compensated"] | None = None
 
 

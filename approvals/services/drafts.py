@@ -14,7 +14,6 @@ from approvals.schemas import Action, Proposal
 from approvals.services import judging
 from core.canonical import fingerprint
 from core.encryption import encrypt
-from core.errors import Invalid
 from core.pointers import leaves
 from policies.rules import Contribution, Facts, Policy, Redacted, check_schema
 
@@ -44,7 +43,7 @@ def actions_of(proposal: Proposal) -> list[Action]:
 
 def draft(workspace: Workspace, agent: Agent, policy: Policy, proposal: Proposal) -> Draft:
     if proposal.form is not None:
-        _check_form(proposal.form)
+        check_schema(proposal.form, "/form")
     now, actions = timezone.now(), actions_of(proposal)
     redactions = [judging.redact(workspace.id, policy.version, action) for action in actions]
     steps = [_describe(policy, action, redacted) for action, redacted in zip(actions, redactions, strict=True)]
@@ -114,10 +113,3 @@ def _as_plan(steps: list[dict[str, Any]]) -> dict[str, Any]:
 
 def _hide(redactions: Sequence[Redacted], value: Any) -> Any:
     return None if value is None else reduce(lambda hidden, redacted: redacted.hide(hidden), redactions, value)
-
-
-def _check_form(form: dict[str, Any]) -> None:
-    try:
-        check_schema(form)
-    except ValueError as error:
-        raise Invalid(f"The form is not a usable JSON Schema: {error}", pointer="/form") from None

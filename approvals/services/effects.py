@@ -4,7 +4,6 @@ from datetime import datetime
 from typing import Any
 
 from accounts.actors import Actor
-from approvals import signals
 from approvals.models import Approval, Claim
 from approvals.rules.states import HAPPENED, Effect, Status
 from approvals.schemas import EffectReport, Reconciliation
@@ -97,7 +96,7 @@ def _take_verified(actor: Actor, approval: Approval, claim: Claim, given: Effect
     if overtaken and approval.effect_class != "read" and not approval.duplicate_effect:
         approval.change(duplicate_effect=True)
         trail.note(actor, "duplicate_effect", approval, outcome="duplicate_effect", operation=approval.operation_id)
-        signals.duplicate_effect(approval)
+        trail.effect_changed(approval, now)
 
 
 def _compensate(actor: Actor, undoing: Approval, now: datetime) -> None:

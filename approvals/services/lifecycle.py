@@ -35,9 +35,9 @@ def ask(workspace: Workspace, approval: Approval, now: datetime, *, no_later_tha
         stage_started_at=now,
         resolved_at=None,
         use_by=None,
+        owner="",
     )
     restage(workspace, approval, now)
-    trail.wait_began(approval, now)
 
 
 def restage(workspace: Workspace, approval: Approval, now: datetime) -> None:
@@ -59,6 +59,8 @@ def restage(workspace: Workspace, approval: Approval, now: datetime) -> None:
         due_at=min([approval.deadline, *timers]),
         notice_due_at=now,
     )
+    if moved:
+        trail.waiting(approval, now)
 
 
 def escalations_ahead(workspace: Workspace, case: duties.Case, started: datetime) -> Iterator[tuple[datetime, str]]:

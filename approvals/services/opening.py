@@ -74,6 +74,7 @@ class Opener:
         terms = replace(terms, edits="none") if proposal.plan or not proposal.editable else terms
         judged = ruling.fields(self.ledger.policy)
         approval.change(stored_terms=terms.to_json(), follows_denial_id=ruling.follows_denial_id, **judged)
+        approval.change(proposed_outcome=ruling.outcome)
         if ruling.outcome == "review":
             lifecycle.ask(self.actor.workspace, approval, now, no_later_than=proposal.deadline)
         elif ruling.outcome == "allow":

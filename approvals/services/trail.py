@@ -49,14 +49,12 @@ def as_shown(approval: Approval, revision: Approval | Revision) -> dict[str, Any
 
 
 def receipt(approval: Approval, kind: str, now: datetime, **fields: Any) -> None:
-    about = {"approval_id": approval.id, "call_id": approval.call_id, "tool": approval.tool}
+    about = {"approval_id": approval.id, "tool": approval.tool}
     write_receipt(approval.run, {"id": new_id("rcp"), "type": kind, "at": now, **about, **fields})
 
 
-def wait_began(approval: Approval, now: datetime) -> None:
-    # The run only needs to know that a resume token exists.
-    whole = {"owner": approval.owner, "deadline": approval.deadline, "resume_token": approval.id}
-    receipt(approval, "wait", now, wait_id=_wait_id(approval), **whole)
+def waiting(approval: Approval, now: datetime) -> None:
+    receipt(approval, "wait", now, wait_id=_wait_id(approval), owner=approval.owner, deadline=approval.deadline)
 
 
 def wait_ended(approval: Approval, now: datetime) -> None:
@@ -64,7 +62,8 @@ def wait_ended(approval: Approval, now: datetime) -> None:
 
 
 def effect_changed(approval: Approval, now: datetime) -> None:
-    effect = {"operation_id": approval.operation_id, "state": approval.effect_state}
+    effect: dict[str, Any] = {"operation_id": approval.operation_id, "state": approval.effect_state}
+    effect |= {"duplicate": True} if approval.duplicate_effect else {}
     receipt(approval, "effect", now, effect_class=approval.effect_class, **effect)
 
 
