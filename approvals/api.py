@@ -40,7 +40,10 @@ class _View(ApiView):
             return problem_body(outcome)
         shown = self.shown(outcome.approval)
         if isinstance(outcome.claim, Refusal):
-            shown["claim_error"] = {**problem_body(outcome.claim), "effect": present_effect(outcome.approval, for_agent=True)}
+            shown["claim_error"] = {
+                **problem_body(outcome.claim),
+                "effect": present_effect(outcome.approval, for_agent=True),
+            }
         elif outcome.claim:
             shown["claim"] = outcome.claim.as_json()
         return shown
@@ -58,7 +61,12 @@ class Approvals(_View):
         outcome = services.propose(self.actor, read_exactly(schemas.Proposal, self.json(exact=True)))
         return reply(self.proposed(outcome), 201 if outcome.is_new else 200)
 
-    @operation("listApprovals", "List requests, newest first", query=schemas.ApprovalQuery, replies={200: list_of(outputs.Approval)})
+    @operation(
+        "listApprovals",
+        "List requests, newest first",
+        query=schemas.ApprovalQuery,
+        replies={200: list_of(outputs.Approval)},
+    )
     def get(self, request: Request) -> HttpResponse:
         query = self.query(schemas.ApprovalQuery)
         services.catch_up_workspace(self.actor.workspace)
@@ -79,7 +87,9 @@ class Batches(_View):
         items = parse(schemas.Batch, self.json(exact=True)).proposals
         parsed = [_proposal_or_refusal(item, f"/proposals/{index}") for index, item in enumerate(items)]
         outcomes = iter(services.propose_many(self.actor, [one for one in parsed if not isinstance(one, Invalid)]))
-        return reply({"results": [self.proposed(one if isinstance(one, Invalid) else next(outcomes)) for one in parsed]})
+        return reply(
+            {"results": [self.proposed(one if isinstance(one, Invalid) else next(outcomes)) for one in parsed]}
+        )
 
 
 class OneApproval(_View):
@@ -108,20 +118,38 @@ class Decisions(_View):
 
 
 class Claims(_View):
-    @operation("claim", "Claim an action just before running it", body=schemas.ClaimInput, replies={200: outputs.Claimed}, refusals=_CLAIM_REFUSALS)
+    @operation(
+        "claim",
+        "Claim an action just before running it",
+        body=schemas.ClaimInput,
+        replies={200: outputs.Claimed},
+        refusals=_CLAIM_REFUSALS,
+    )
     def post(self, request: Request, id: str) -> HttpResponse:
         grant = services.claim(self.actor, id, read_exactly(schemas.ClaimInput, self.json(exact=True)))
         return reply({**grant.as_json(), "approval": self.shown(grant.approval)})
 
 
 class Effects(_View):
-    @operation("reportEffect", "Report what happened, or renew the lease", body=schemas.EffectReport, replies=_ANSWER, refusals=("not_the_holder",))
+    @operation(
+        "reportEffect",
+        "Report what happened, or renew the lease",
+        body=schemas.EffectReport,
+        replies=_ANSWER,
+        refusals=("not_the_holder",),
+    )
     def post(self, request: Request, id: str) -> HttpResponse:
         return reply(self.shown(services.report(self.actor, id, self.body(schemas.EffectReport))))
 
 
 class Reconciliations(_View):
-    @operation("reconcile", "Settle an unknown outcome", body=schemas.Reconciliation, replies=_ANSWER, refusals=("not_unknown",))
+    @operation(
+        "reconcile",
+        "Settle an unknown outcome",
+        body=schemas.Reconciliation,
+        replies=_ANSWER,
+        refusals=("not_unknown",),
+    )
     def post(self, request: Request, id: str) -> HttpResponse:
         return reply(self.shown(services.reconcile(self.actor, id, self.body(schemas.Reconciliation))))
 
@@ -133,7 +161,9 @@ class Reopenings(_View):
 
 
 class Cancellations(_View):
-    @operation("cancelApproval", "Cancel a request", body=schemas.Cancellation, replies=_ANSWER, refusals=("already_claimed",))
+    @operation(
+        "cancelApproval", "Cancel a request", body=schemas.Cancellation, replies=_ANSWER, refusals=("already_claimed",)
+    )
     def post(self, request: Request, id: str) -> HttpResponse:
         return reply(self.shown(services.cancel(self.actor, id, self.body(schemas.Cancellation).reason or "")))
 
@@ -157,7 +187,12 @@ class Reroutings(_View):
 
 
 class Comments(_View):
-    @operation("listComments", "List a request's comments, oldest first", query=PageQuery, replies={200: list_of(outputs.Comment)})
+    @operation(
+        "listComments",
+        "List a request's comments, oldest first",
+        query=PageQuery,
+        replies={200: list_of(outputs.Comment)},
+    )
     def get(self, request: Request, id: str) -> HttpResponse:
         comments = visible_approval(self.actor, id).comments.select_related("person")
         # People talk among themselves here. What the agent should hear goes in a decision's reason.

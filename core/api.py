@@ -149,7 +149,10 @@ def _parameters(shape: type[BaseModel]) -> list[OpenApiParameter]:
     schema = shape.model_json_schema()
     return [
         OpenApiParameter(
-            name, _without_null(field), required=name in schema.get("required", ()), description=field.get("description", "")
+            name,
+            _without_null(field),
+            required=name in schema.get("required", ()),
+            description=field.get("description", ""),
         )
         for name, field in schema["properties"].items()
     ]

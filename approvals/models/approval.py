@@ -106,7 +106,9 @@ class Approval(RevisionContent):
     sealed_answer = models.TextField(default="")
 
     # Delivered.
-    delivery = models.ForeignKey(Delivery, models.DO_NOTHING, null=True, related_name="+", db_index=False, db_constraint=False)
+    delivery = models.ForeignKey(
+        Delivery, models.DO_NOTHING, null=True, related_name="+", db_index=False, db_constraint=False
+    )
 
     # Claimed and done.
     effect_class = models.CharField(max_length=12)
@@ -129,7 +131,9 @@ class Approval(RevisionContent):
             models.UniqueConstraint(
                 fields=["operation_id"], condition=~Q(status=Status.SUPERSEDED.value), name="approval_identity"
             ),
-            models.UniqueConstraint(fields=["plan", "step"], condition=Q(plan__isnull=False), name="approval_step_once"),
+            models.UniqueConstraint(
+                fields=["plan", "step"], condition=Q(plan__isnull=False), name="approval_step_once"
+            ),
         )
         indexes = (
             models.Index(fields=["run", "call_id"], name="approval_call"),
@@ -142,10 +146,14 @@ class Approval(RevisionContent):
             models.Index(fields=["workspace", "id"], condition=Q(effect_state="unknown"), name="approval_unknown"),
             models.Index(fields=["workspace", "id"], condition=Q(claim_refusal__gt=""), name="approval_refused"),
             models.Index(
-                fields=["workspace", "use_by"], condition=Q(status="approved", effect_state="none"), name="approval_unclaimed"
+                fields=["workspace", "use_by"],
+                condition=Q(status="approved", effect_state="none"),
+                name="approval_unclaimed",
             ),
             models.Index(fields=["due_at"], condition=Q(due_at__isnull=False), name="approval_due"),
-            models.Index(fields=["notice_due_at"], condition=Q(notice_due_at__isnull=False), name="approval_notice_due"),
+            models.Index(
+                fields=["notice_due_at"], condition=Q(notice_due_at__isnull=False), name="approval_notice_due"
+            ),
         )
 
     def __str__(self) -> str:

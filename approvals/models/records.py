@@ -32,7 +32,9 @@ class Decision(models.Model):
     void = models.BooleanField(default=False)  # its giver was removed before the action ran
 
     class Meta:
-        constraints = (models.UniqueConstraint(fields=["approval", "revision", "person", "decision"], name="decision_once"),)
+        constraints = (
+            models.UniqueConstraint(fields=["approval", "revision", "person", "decision"], name="decision_once"),
+        )
         indexes = (models.Index(fields=["person", "at"], name="decision_by_person"),)
 
     def __str__(self) -> str:

@@ -51,7 +51,9 @@ def check_claim(standing: Standing, attempt: Attempt, now: datetime) -> Go | Con
     if go is Go.SAME or isinstance(go, Conflict):
         return go
     if go is Go.FIRST and standing.effect_class != "read" and standing.unknown_sibling:
-        detail = f"The outcome of {standing.unknown_sibling}, the same tool in this run, is unknown. Reconcile it first."
+        detail = (
+            f"The outcome of {standing.unknown_sibling}, the same tool in this run, is unknown. Reconcile it first."
+        )
         return Conflict("effect_unknown", detail, blocked_by=standing.unknown_sibling)
     return _lacks_authority(standing, attempt, now, first=go is Go.FIRST) or go
 
@@ -82,7 +84,11 @@ def _lacks_authority(standing: Standing, attempt: Attempt, now: datetime, *, fir
         (not attempt.epoch_is_current, "stale_epoch", "The run has been assigned to another worker."),
         (_lapsed(standing, now), "lapsed", "The approval was not used in time. Reopen the request."),
         (stale, "stale_state", "`before` is not what the reviewer saw. Reopen the request with the present state."),
-        (not standing.approvers_entitled, "authority_revoked", "An approver is no longer entitled. Reopen the request."),
+        (
+            not standing.approvers_entitled,
+            "authority_revoked",
+            "An approver is no longer entitled. Reopen the request.",
+        ),
     )
     return next((Conflict(code, detail) for fails, code, detail in checks if fails), None)
 

@@ -79,4 +79,6 @@ def approvers_entitled(approval: Approval, workspace: Workspace) -> bool:
 
 def denials_in(root_id: str) -> QuerySet[Approval]:
     """The denials, by a person or a rule, that hold for this whole run tree."""
-    return Approval.objects.filter(root_id=root_id, status=Status.DENIED, reason_code__in=HOLDS_FOR_THE_RUN).order_by("pk")
+    return Approval.objects.filter(root_id=root_id, status=Status.DENIED, reason_code__in=HOLDS_FOR_THE_RUN).order_by(
+        "pk"
+    )

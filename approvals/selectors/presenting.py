@@ -2,10 +2,11 @@
 
 from typing import Any
 
+from django.conf import settings
+
 from approvals.models import Approval, Decision
 from approvals.rules.stages import progress
 from approvals.selectors.cases import current_votes, decisions_of, widenings_of
-from core import links
 from policies.rules import scrub
 
 
@@ -14,7 +15,7 @@ def present(approval: Approval, *, for_agent: bool) -> dict[str, Any]:
     cost = {"amount": approval.cost_amount, "currency": approval.cost_currency} if approval.cost_amount else None
     return {
         "id": approval.id,
-        "url": links.absolute("review", approval.id),
+        "url": f"{settings.PUBLIC_URL}/approvals/{approval.id}",
         "run": approval.run.key,
         "run_id": approval.run_id,
         "call_id": approval.call_id,
@@ -47,7 +48,11 @@ def present(approval: Approval, *, for_agent: bool) -> dict[str, Any]:
         "created_at": approval.created_at,
         "deadline": approval.deadline,
         "use_by": approval.use_by,
-        "policy": {"version": approval.policy_version, "rule": approval.rule or None, "errors": approval.policy_errors or []},
+        "policy": {
+            "version": approval.policy_version,
+            "rule": approval.rule or None,
+            "errors": approval.policy_errors or [],
+        },
         "decisions": [_decision(decision) for decision in decisions_of(approval)],
         "delivery": _delivery(approval),
         "effect": present_effect(approval, for_agent=for_agent),

@@ -39,7 +39,9 @@ def visible_approval(actor: Actor, approval_id: str) -> Approval:
 
 def asking_for(actor: Actor) -> QuerySet[Approval]:
     """Pending requests whose current stage names one of the actor's groups. `seat_of` says if they may decide."""
-    pending = Approval.objects.filter(workspace_id=actor.workspace_id, status=Status.PENDING, deadline__gt=timezone.now())
+    pending = Approval.objects.filter(
+        workspace_id=actor.workspace_id, status=Status.PENDING, deadline__gt=timezone.now()
+    )
     return pending.filter(_names_one_of("asking", groups_seen_by(actor)))
 
 

@@ -43,7 +43,9 @@ def claim(actor: Actor, approval_id: str, given: ClaimInput) -> Grant:
     return outcome
 
 
-def try_claim(actor: Actor, approval: Approval, given: ClaimInput, now: datetime, *, on_spec: bool = False) -> Grant | Conflict:
+def try_claim(
+    actor: Actor, approval: Approval, given: ClaimInput, now: datetime, *, on_spec: bool = False
+) -> Grant | Conflict:
     """A refusal is returned and not raised, since what it did must commit: its audit entry, perhaps a new review.
 
     `on_spec` is a claim sent with its proposal, for which "not approved yet" is no event.
@@ -106,7 +108,11 @@ def _judge_again(
     policy = judging.current_policy(actor.workspace)
     ruling, _ = judging.judge_again(policy, approval, now, in_turn=True)
     if go is Go.RETRY:  # it may have happened, so its status stands; only the retry is refused
-        return Conflict("not_approved", f"The policy no longer allows this. {ruling.reason}") if ruling.outcome == "deny" else None
+        return (
+            Conflict("not_approved", f"The policy no longer allows this. {ruling.reason}")
+            if ruling.outcome == "deny"
+            else None
+        )
     if not current_votes(approval):
         ruling = judging.after_denials(ruling, denials, effect_class)
     if ruling.outcome == "deny":
@@ -139,7 +145,9 @@ def _take(actor: Actor, approval: Approval, given: ClaimInput, go: Go, now: date
         lease_until=until,
         due_at=until,
     )
-    rows.insert([Claim(approval=approval, claim_id=given.claim_id, at=now, epoch=approval.run.epoch, lease=given.lease)])
+    rows.insert(
+        [Claim(approval=approval, claim_id=given.claim_id, at=now, epoch=approval.run.epoch, lease=given.lease)]
+    )
     facts = {"effect_class": approval.effect_class, "retry": go is Go.RETRY, "checked_against": policy.version}
     trail.note(actor, "claimed", approval, outcome=Effect.ATTEMPTED, operation=approval.operation_id, **facts)
     trail.effect_changed(approval, now)

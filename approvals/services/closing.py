@@ -50,7 +50,9 @@ def deny_twins(actor: Actor, denial: Approval, now: datetime) -> None:
 def close_with_runs(actor: Actor, runs: Sequence[Run], status: str, reason: str) -> None:
     """A reviewer's stop denies whatever is unclaimed; any other end cancels it."""
     now, ids = timezone.now(), {run.id for run in runs}
-    ending = "was stopped by a reviewer" if status == "stopped" else "was cancelled" if status == "cancelled" else status
+    ending = (
+        "was stopped by a reviewer" if status == "stopped" else "was cancelled" if status == "cancelled" else status
+    )
     why = f"Its run {ending}. {scrub(reason)}".strip()
     for approval in _unclaimed().filter(root_id=runs[0].root_id):
         if approval.run_id not in ids or (approval.is_plan and approval.used_steps.count() == len(approval.steps)):

@@ -43,7 +43,9 @@ def _approve(actor: Actor, approval: Approval, given: DecisionInput, decision: D
 
 def _deny(actor: Actor, approval: Approval, given: DecisionInput, decision: Decision) -> None:
     _record(actor, approval, decision)
-    lifecycle.resolve(actor, approval, Status.DENIED, decision.at, reason=decision.reason, reason_code=DenialCode.REVIEWER)
+    lifecycle.resolve(
+        actor, approval, Status.DENIED, decision.at, reason=decision.reason, reason_code=DenialCode.REVIEWER
+    )
     closing.deny_twins(actor, approval, decision.at)
     if given.stop_run:
         end_run(actor, lock_root(approval.root_id), "stopped", decision.reason)
@@ -114,7 +116,9 @@ def _take_answer(approval: Approval, given: DecisionInput) -> None:
     if approval.sealed_answer:
         theirs, mine = (judging.digest_of(approval.workspace_id, one) for one in (approval.answer, given.answer))
         if mine not in ("", theirs):
-            raise Conflict("stale_revision", "Someone has already answered. Read their answer, then approve or deny it.")
+            raise Conflict(
+                "stale_revision", "Someone has already answered. Read their answer, then approve or deny it."
+            )
     elif given.answer is None:
         raise Invalid("This request asks for an answer.", pointer="/answer")
     elif errors := schema_errors(approval.form, given.answer):
@@ -144,7 +148,9 @@ def _describe(actor: Actor, approval: Approval, given: DecisionInput, seat: Seat
 
 def _input_digest(approval: Approval, given: DecisionInput) -> str:
     changes = [operation.as_json() for operation in given.changes or ()]
-    return judging.digest_of(approval.workspace_id, [changes, given.answer] if changes or given.answer is not None else None)
+    return judging.digest_of(
+        approval.workspace_id, [changes, given.answer] if changes or given.answer is not None else None
+    )
 
 
 def _record(actor: Actor, approval: Approval, decision: Decision) -> None:

@@ -33,7 +33,10 @@ class Draft:
     def fingerprint_under(self, version: int) -> str:
         if version == self.approval.redaction_version:
             return self.approval.fingerprint
-        each = [judging.fingerprint_under(self.approval.workspace_id, version, action) for action in actions_of(self.proposal)]
+        each = [
+            judging.fingerprint_under(self.approval.workspace_id, version, action)
+            for action in actions_of(self.proposal)
+        ]
         return fingerprint(PLAN_TOOL, {"steps": each}, None) if self.proposal.plan else each[0]
 
 
@@ -81,7 +84,9 @@ def draft(workspace: Workspace, agent: Agent, policy: Policy, proposal: Proposal
     )
     errors = [error for action in actions for error in policy.schema_errors(action.tool, action.arguments)]
     facts = judging.facts_of(approval, now)
-    return Draft(proposal, approval, _hide(redactions, errors or None) or [], facts, [policy.contributions(one) for one in facts])
+    return Draft(
+        proposal, approval, _hide(redactions, errors or None) or [], facts, [policy.contributions(one) for one in facts]
+    )
 
 
 def search_text(arguments: Any) -> str:

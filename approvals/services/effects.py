@@ -31,7 +31,14 @@ def report(actor: Actor, approval_id: str, given: EffectReport) -> Approval:
         else:
             retry = given.state == Effect.REJECTED and given.retryable
             _mark(claim, given, now)
-            move(actor, "reported", approval, Effect.NONE if retry else Effect(given.state), now, **_outcome(approval, given))
+            move(
+                actor,
+                "reported",
+                approval,
+                Effect.NONE if retry else Effect(given.state),
+                now,
+                **_outcome(approval, given),
+            )
     return approval
 
 
@@ -72,7 +79,11 @@ def move(actor: Actor, how: str, approval: Approval, state: Effect, now: datetim
 def _holds(approval: Approval, claim: Claim, given: EffectReport) -> bool:
     # A renewal that arrives after its holder's last word must not bring the lease back.
     straggler = given.state == Effect.ATTEMPTED and claim.outcome
-    return approval.claim_id == claim.claim_id and approval.effect_state in (Effect.ATTEMPTED, Effect.UNKNOWN) and not straggler
+    return (
+        approval.claim_id == claim.claim_id
+        and approval.effect_state in (Effect.ATTEMPTED, Effect.UNKNOWN)
+        and not straggler
+    )
 
 
 def _renew(actor: Actor, approval: Approval, until: datetime, now: datetime) -> None:

@@ -41,7 +41,15 @@ def ask_internally(
     workspace, now = actor.workspace, timezone.now()
     action = Action(tool=tool, arguments=arguments)
     requester = actor.person.email if actor.person else None
-    proposal = Proposal(run=new_id(tool), call_id="1", action=action, requested_by=requester, before=before, after=after, summary=summary)
+    proposal = Proposal(
+        run=new_id(tool),
+        call_id="1",
+        action=action,
+        requested_by=requester,
+        before=before,
+        after=after,
+        summary=summary,
+    )
     with write():
         agent, _ = Agent.objects.get_or_create(workspace=workspace, builtin=True, defaults={"name": _OWN_AGENT})
         run = lock_run(Actor.of_agent(agent, "system"), proposal.run)
@@ -55,7 +63,7 @@ def ask_internally(
 
 
 def carry_out(actor: Actor, approval: Approval, act: Callable[[], Any]) -> None:
-    """Finish such a request, in the transaction that resolved it. `act` runs if it was approved; a `Refusal` rejects."""
+    """Finish such a request, as it is resolved. `act` runs if it was approved, and may raise a `Refusal`."""
     now, status = timezone.now(), "cancelled"
     if approval.status == Status.APPROVED:
         approval.change(claimed_at=now)

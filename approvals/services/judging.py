@@ -63,7 +63,7 @@ def hide(approval: Approval, value: Any) -> Any:
     if value is None or value == "":
         return value
     policy = policy_at(approval.workspace_id, approval.redaction_version)
-    return policy.hide_again(approval.tool, approval.arguments or {}, value, partial(keyed_hash, approval.workspace_id))
+    return policy.redact(approval.tool, {}, partial(keyed_hash, approval.workspace_id)).hide(value)
 
 
 def digest_of(workspace_id: str, value: Any) -> str:
@@ -97,7 +97,9 @@ def rule_on(steps: Sequence[Facts], shares: Sequence[Sequence[Contribution]], le
         totals = ledger.totals(contributions, [share for earlier in shares[:index] for share in earlier])
         seen |= {name: format(total, "f") for name, total in totals.items() if not isinstance(total, str)}
         judgement = ledger.policy.judge(facts, totals, ledger.usage(steps_before=index))
-        judgements.append(judgement if len(steps) == 1 else replace(judgement, reason=f"Step {index + 1}: {judgement.reason}"))
+        judgements.append(
+            judgement if len(steps) == 1 else replace(judgement, reason=f"Step {index + 1}: {judgement.reason}")
+        )
     return _strictest(judgements, seen)
 
 
@@ -146,7 +148,9 @@ def after_denials(ruling: Ruling, denials: Sequence[Approval], effect_class: str
 def denial_of(workspace_id: str, action: Action, denials: Iterable[Approval]) -> Approval | None:
     """The denial of this very action, in any of its revisions."""
     for denial in denials:
-        if denial.tool == action.tool and fingerprint_under(workspace_id, denial.redaction_version, action) in fingerprints(denial):
+        if denial.tool == action.tool and fingerprint_under(
+            workspace_id, denial.redaction_version, action
+        ) in fingerprints(denial):
             return denial
     return None
 

@@ -18,7 +18,16 @@ _COUNTED_HERE = {"actions": LIVE, "pending": (Status.PENDING,)}
 
 
 class Ledger:
-    def __init__(self, policy: Policy, agent_id: str, run: Run, as_of: datetime, *, without: Approval | None = None, ignores_later: bool = False) -> None:
+    def __init__(
+        self,
+        policy: Policy,
+        agent_id: str,
+        run: Run,
+        as_of: datetime,
+        *,
+        without: Approval | None = None,
+        ignores_later: bool = False,
+    ) -> None:
         """`without` is a request being judged again, which must not be counted twice."""
         self.policy, self.agent_id, self.run, self.as_of = policy, agent_id, run, as_of
         self.without, self.ignores_later = without, ignores_later
@@ -34,14 +43,20 @@ class Ledger:
     def key(self, contribution: Contribution) -> str:
         return tally_key(self.run.workspace_id, contribution)
 
-    def totals(self, contributions: Iterable[Contribution], earlier: Sequence[Contribution] = ()) -> dict[str, Decimal | str]:
+    def totals(
+        self, contributions: Iterable[Contribution], earlier: Sequence[Contribution] = ()
+    ) -> dict[str, Decimal | str]:
         """Each total with this action included, and with the `earlier` steps of its plan."""
-        return {one.name: one.error or _add([self._sum(one), *self._shares(one, [*earlier, one])]) for one in contributions}
+        return {
+            one.name: one.error or _add([self._sum(one), *self._shares(one, [*earlier, one])]) for one in contributions
+        }
 
     def usage(self, *, steps_before: int = 0) -> dict[Meter, Decimal]:
         if self._usage is None:
             self._usage = {meter: self._measure(meter) for meter in self.policy.meters}
-        return {meter: used + (steps_before if meter.measure == "actions" else 0) for meter, used in self._usage.items()}
+        return {
+            meter: used + (steps_before if meter.measure == "actions" else 0) for meter, used in self._usage.items()
+        }
 
     def enter(self, approval: Approval, steps: Sequence[Sequence[Contribution]]) -> list[Tally]:
         """Count a request that has no row yet. Returns the tallies to store with it."""

@@ -52,7 +52,9 @@ class Opener:
             reason = f"This run has ended ({self.run.ended}). Assign it again or start another."
             return judging.denied(DenialCode.RUN_ENDED, reason)
         if draft.approval.agent.paused:
-            return judging.denied(DenialCode.AGENT_PAUSED, "This agent is paused. Stop, and tell the person you work for.")
+            return judging.denied(
+                DenialCode.AGENT_PAUSED, "This agent is paused. Stop, and tell the person you work for."
+            )
         for action in actions_of(draft.proposal):
             if denial := judging.denial_of(self.actor.workspace_id, action, self.denials):
                 return judging.denied_before(denial)

@@ -31,7 +31,9 @@ def covers(plan: Approval, draft: Draft) -> bool:
 def open_step(actor: Actor, plan: Approval, draft: Draft) -> Approval:
     approval, step = draft.approval, draft.proposal.step
     votes = [one for one in decisions_of(plan) if one.approves_revision == plan.revision]
-    approval.change(plan=plan, step=step, status=Status.APPROVED, resolved_at=approval.created_at, has_decisions=bool(votes))
+    approval.change(
+        plan=plan, step=step, status=Status.APPROVED, resolved_at=approval.created_at, has_decisions=bool(votes)
+    )
     approval.change(**{name: getattr(plan, name) for name in _INHERITED})
     rows.insert([approval])
     rows.insert([_inherit(vote, approval) for vote in votes])

@@ -14,7 +14,9 @@ from core.transactions import write
 def hold_after_restore(workspace: Workspace) -> int:
     """Refuse claims of unsafe and compensable tools until `release`. Returns how many outcomes became unknown."""
     system = Actor.system(workspace, "command")
-    doubtful = Approval.objects.filter(status__in=LIVE, workspace=workspace, effect_state__in=(Effect.NONE, Effect.ATTEMPTED))
+    doubtful = Approval.objects.filter(
+        status__in=LIVE, workspace=workspace, effect_state__in=(Effect.NONE, Effect.ATTEMPTED)
+    )
     doubtful = doubtful.filter(steps__isnull=True, agent__builtin=False).exclude(effect_class__in=REPEATABLE)
     with write():
         _set_hold(workspace, held=True)

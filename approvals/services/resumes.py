@@ -30,4 +30,6 @@ def resume_token(approval: Approval) -> str:
 
 def _send(approval: Approval, kind: str, **options: Any) -> None:
     data = {"approval": present(approval, for_agent=True), "resume_token": resume_token(approval)}
-    enqueue_event(approval.workspace_id, approval.runtime, kind, approval.id, data, agent_id=approval.agent_id, **options)
+    enqueue_event(
+        approval.workspace_id, approval.runtime, kind, approval.id, data, agent_id=approval.agent_id, **options
+    )

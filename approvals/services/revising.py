@@ -24,7 +24,9 @@ from policies.rules import Contribution
 def edit(actor: Actor, approval: Approval, patch: list[Operation], now: datetime) -> None:
     """For `decide`, which has checked the editor."""
     if approval.terms.edits == "none" or approval.arguments is None:
-        raise Invalid("This request cannot be edited. Approve or deny it as it is.", pointer="/changes", code="edits_off")
+        raise Invalid(
+            "This request cannot be edited. Approve or deny it as it is.", pointer="/changes", code="edits_off"
+        )
     arguments, changes = apply_edit(approval.arguments, patch, approval.redacted_paths or ())
     revised = fingerprint(approval.tool, arguments, approval.destination)
     _check_edit(approval, arguments, revised)
@@ -55,7 +57,10 @@ def reopen(actor: Actor, approval_id: str, given: Reopening) -> Approval:
         require_agent(actor, or_role="operator")
         cause = why_reopenable(approval, actor.workspace, now, given.before)
         if not cause:
-            raise Conflict("not_reopenable", "Only an unused request that expired, lapsed, went stale or lost an approver can be reopened.")
+            raise Conflict(
+                "not_reopenable",
+                "Only an unused request that expired, lapsed, went stale or lost an approver can be reopened.",
+            )
         policy, denials = judging.current_policy(actor.workspace), list(denials_in(approval.root_id))
         ruling, shares = judging.judge_again(policy, approval, now)
         ruling = judging.after_denials(ruling, denials, approval.effect_class)
@@ -63,8 +68,23 @@ def reopen(actor: Actor, approval_id: str, given: Reopening) -> Approval:
             ruling = judging.denied_before(denial) if approval.fingerprint in judging.fingerprints(denial) else ruling
         terms = judging.terms_after(approval.terms, ruling)
         judged = {} if ruling.outcome == "allow" and terms.stages else ruling.fields(policy)
-        fresh = {"claim_refusal": "", "widenings": None, "delivery": None, "follows_denial_id": ruling.follows_denial_id}
-        _revise(actor, approval, "reopen", now, shares, stored_terms=terms.to_json(), **judged, **fresh, **_state(approval, given))
+        fresh = {
+            "claim_refusal": "",
+            "widenings": None,
+            "delivery": None,
+            "follows_denial_id": ruling.follows_denial_id,
+        }
+        _revise(
+            actor,
+            approval,
+            "reopen",
+            now,
+            shares,
+            stored_terms=terms.to_json(),
+            **judged,
+            **fresh,
+            **_state(approval, given),
+        )
         trail.note(actor, "reopened", approval, content=trail.as_shown(approval, approval), cause=cause)
         if ruling.outcome == "deny":
             lifecycle.resolve(actor, approval, Status.DENIED, now, reason=ruling.reason, reason_code=ruling.reason_code)
@@ -112,7 +132,9 @@ def _check_edit(approval: Approval, arguments: dict[str, Any], revised: str) -> 
     if set(hidden) - set(approval.redacted_paths or ()):
         raise Invalid("An edit cannot bring in a secret, or a value that the policy redacts.", pointer="/changes")
     if any(revised in judging.fingerprints(denial) for denial in denials_in(approval.root_id)):
-        raise Invalid("The edit is refused. That action was denied in this run.", pointer="/changes", code="edit_refused")
+        raise Invalid(
+            "The edit is refused. That action was denied in this run.", pointer="/changes", code="edit_refused"
+        )
 
 
 def _revise(

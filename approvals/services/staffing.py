@@ -18,7 +18,9 @@ from core.transactions import write
 
 def void_votes_of(actor: Actor, person: Person) -> None:
     """A removed person's approvals end with them, unless the action has already been claimed."""
-    unclaimed = Q(approval__status=Status.PENDING) | Q(approval__status=Status.APPROVED, approval__effect_state=Effect.NONE)
+    unclaimed = Q(approval__status=Status.PENDING) | Q(
+        approval__status=Status.APPROVED, approval__effect_state=Effect.NONE
+    )
     votes = Decision.objects.filter(unclaimed, person=person, approves_revision__isnull=False, void=False)
     for root_id, approval_id in sorted(set(votes.values_list("approval__root_id", "approval_id"))):
         approval = timers.lock(root_id, approval_id)

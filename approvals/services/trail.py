@@ -20,7 +20,12 @@ def note(actor: Actor, what: str, approval: Approval, *, content: dict[str, Any]
         "run": approval.run_id,
     }
     record(
-        actor, f"approval.{what}", approval.id, facts=known | facts, content=content, policy_version=approval.policy_version
+        actor,
+        f"approval.{what}",
+        approval.id,
+        facts=known | facts,
+        content=content,
+        policy_version=approval.policy_version,
     )
 
 

@@ -1,6 +1,6 @@
 """Django's settings. Everything that an operator can change comes from the environment; see `environment`."""
 
-from secondkey.server.logs import LOGGING as LOGGING  # noqa: PLC0414
+from secondkey.server.logs import LOGGING as LOGGING
 from secondkey.settings.environment import *  # noqa: F403
 from secondkey.settings.identity import *  # noqa: F403
 from secondkey.settings.identity import IDENTITY_APPS, IDENTITY_MIDDLEWARE

@@ -11,7 +11,11 @@ from secondkey.settings.environment import DATA_DIR, DATABASE_URL, EMAIL_FROM, E
 def _postgresql() -> dict[str, Any]:
     config: dict[str, Any] = environ.Env.db_url_config(DATABASE_URL)
     pool = {"min_size": 1, "max_size": 24, "timeout": 5}
-    return {**config, "OPTIONS": {"connect_timeout": 5, **config.get("OPTIONS", {}), "pool": pool}, "CONN_HEALTH_CHECKS": True}
+    return {
+        **config,
+        "OPTIONS": {"connect_timeout": 5, **config.get("OPTIONS", {}), "pool": pool},
+        "CONN_HEALTH_CHECKS": True,
+    }
 
 
 def _sqlite() -> dict[str, Any]:

@@ -129,8 +129,15 @@ class World:
 
     def propose(self, tool="refund", arguments=None, *, who="support", expect=201, destination=None, **body):
         arguments = {"order": "W1", "amount": 80} if arguments is None else arguments
-        action = {} if "plan" in body else {"action": {"tool": tool, "arguments": arguments, "destination": destination}}
-        return self.post("/approvals", {"run": "run-1", "call_id": f"call-{next(_numbers)}", **action, **body}, who=who, expect=expect)
+        action = (
+            {} if "plan" in body else {"action": {"tool": tool, "arguments": arguments, "destination": destination}}
+        )
+        return self.post(
+            "/approvals",
+            {"run": "run-1", "call_id": f"call-{next(_numbers)}", **action, **body},
+            who=who,
+            expect=expect,
+        )
 
     def replay(self, approval, *, expect=200, **body):
         action = approval["original_action"]
@@ -140,7 +147,12 @@ class World:
     def decide(self, approval, decision="approve", *, by="ana", expect=200, **body):
         seen = {"revision": approval["revision"], "fingerprint": approval["fingerprint"]}
         reason = {"reason": "Not this one."} if decision == "deny" else {}
-        return self.post(f"/approvals/{approval['id']}/decisions", {"decision": decision, **seen, **reason, **body}, who=by, expect=expect)
+        return self.post(
+            f"/approvals/{approval['id']}/decisions",
+            {"decision": decision, **seen, **reason, **body},
+            who=by,
+            expect=expect,
+        )
 
     def edit(self, approval, *, by="ana", expect=200, **values):
         changes = [{"op": "add", "path": f"/{name}", "value": value} for name, value in values.items()]
@@ -151,10 +163,14 @@ class World:
 
     def claim(self, approval, claim_id="claim-1", *, expect=200, arguments=None, **body):
         action = approval["action"] | ({} if arguments is None else {"arguments": arguments})
-        return self.post(f"/approvals/{approval['id']}/claim", {"claim_id": claim_id, "action": action, **body}, expect=expect)
+        return self.post(
+            f"/approvals/{approval['id']}/claim", {"claim_id": claim_id, "action": action, **body}, expect=expect
+        )
 
     def report(self, approval, state="verified", claim_id="claim-1", *, expect=200, **body):
-        return self.post(f"/approvals/{approval['id']}/effect", {"claim_id": claim_id, "state": state, **body}, expect=expect)
+        return self.post(
+            f"/approvals/{approval['id']}/effect", {"claim_id": claim_id, "state": state, **body}, expect=expect
+        )
 
     def act(self, approval, verb, *, who="support", expect=200, **body):
         """`reconcile`, `reopen`, `cancel`, `redeliver`, `reroute` or `comments`."""
@@ -167,7 +183,10 @@ class World:
         """What the outbox holds for a request, oldest first."""
         from deliveries.models import Delivery
 
-        return [json.loads(one.payload) for one in Delivery.objects.filter(subject_id=approval["id"], kind="event").order_by("created_at", "pk")]
+        return [
+            json.loads(one.payload)
+            for one in Delivery.objects.filter(subject_id=approval["id"], kind="event").order_by("created_at", "pk")
+        ]
 
     def audit(self, subject=None):
         from audit.models import Entry
