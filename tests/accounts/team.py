@@ -3,6 +3,7 @@
 import secrets
 import time
 
+from allauth.mfa.recovery_codes.internal.auth import RecoveryCodes
 from allauth.mfa.totp.internal.auth import TOTP, format_hotp_value, generate_totp_secret, hotp_value
 from django.test import Client
 
@@ -48,6 +49,7 @@ class Team:
     def give_totp(self, person):
         secret = generate_totp_secret()
         TOTP.activate(person.user, secret)
+        RecoveryCodes.activate(person.user)
         return secret
 
 

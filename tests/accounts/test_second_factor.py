@@ -40,7 +40,7 @@ def test_neither_a_password_nor_a_link_goes_round_the_factor(team, secret, clien
 def test_a_code_works_once_and_its_key_is_stored_encrypted(team, secret):
     with time_machine.travel(timezone.now(), tick=False):
         assert [sign_in_with_code(Client(), secret).status_code for _ in range(2)] == [302, 200]
-    assert secret not in str(Authenticator.objects.get().data)
+    assert secret not in str(Authenticator.objects.get(type="totp").data)
     assert [len(team.entries(action)) for action in ("factor.used", "factor.refused")] == [1, 1]
 
 

@@ -36,7 +36,11 @@ def test_bad_input_is_named_and_nothing_is_stored(team, omar, path, data, messag
     response = omar.post(f"/settings/{path}", data)
     assert response.status_code == 422
     assert message in response.text
-    assert (team.workspace.people.count(), team.workspace.agents.count(), team.shell.workspace.time_zone) == (3, 1, "UTC")
+    assert (team.workspace.people.count(), team.workspace.agents.count(), team.shell.workspace.time_zone) == (
+        3,
+        1,
+        "UTC",
+    )
 
 
 def test_the_workspace_form_saves_hours_and_cannot_turn_solo_on(team, omar):
@@ -59,7 +63,10 @@ def test_an_absence_is_whole_days_in_the_absent_persons_zone(team):
     ana.post("/settings/absences/", {"person": team.omar.id, "stand_in": team.bo.id, **days})
     absence = Absence.objects.get()
     assert absence.person == team.ana
-    assert (absence.starts.isoformat(), absence.ends.isoformat()) == ("2027-03-26T23:00:00+00:00", "2027-03-28T22:00:00+00:00")
+    assert (absence.starts.isoformat(), absence.ends.isoformat()) == (
+        "2027-03-26T23:00:00+00:00",
+        "2027-03-28T22:00:00+00:00",
+    )
 
 
 def test_saving_a_person_does_not_make_their_providers_groups_permanent(team, omar):

@@ -60,7 +60,12 @@ def test_the_first_admin_link_works_until_there_is_an_admin(db, client):
     actor = client.get("/settings/").wsgi_request.actor
     workspace = Workspace.objects.get()
     assert (actor.label, actor.roles) == ("me@example.com", set(ROLES))
-    assert (workspace.slug, workspace.solo, workspace.time_zone, workspace.policy_version) == ("acme", True, "Europe/Berlin", 1)
+    assert (workspace.slug, workspace.solo, workspace.time_zone, workspace.policy_version) == (
+        "acme",
+        True,
+        "Europe/Berlin",
+        1,
+    )
     assert services.first_admin_link() is None
     assert Client().get(spare).status_code == 404
 
@@ -114,7 +119,9 @@ def test_a_removed_person_cannot_sign_in(team, client):
 
 def test_a_poll_is_sent_to_sign_in_and_back_to_its_page(db, client):
     headers = {"HX-Request": "true", "HX-Current-URL": "http://testserver/runs/?verdict=stuck"}
-    assert client.get("/settings/", headers=headers)["HX-Redirect"] == "/accounts/login/?next=%2Fruns%2F%3Fverdict%3Dstuck"
+    assert (
+        client.get("/settings/", headers=headers)["HX-Redirect"] == "/accounts/login/?next=%2Fruns%2F%3Fverdict%3Dstuck"
+    )
 
 
 def test_a_link_into_another_of_my_workspaces_switches_to_it(team):
@@ -123,7 +130,9 @@ def test_a_link_into_another_of_my_workspaces_switches_to_it(team):
     assert browser.get("/settings/").wsgi_request.actor.workspace == second.workspace
     browser.post("/accounts/workspace/", {"workspace": team.workspace.id})
     assert browser.get("/settings/").wsgi_request.actor.workspace == team.workspace
-    assert browser.post("/accounts/workspace/", {"workspace": services.create_workspace("foreign").id}).status_code == 404
+    assert (
+        browser.post("/accounts/workspace/", {"workspace": services.create_workspace("foreign").id}).status_code == 404
+    )
 
 
 def test_a_password_does_not_open_a_workspace_that_requires_single_sign_on(team, settings):
@@ -134,7 +143,14 @@ def test_a_password_does_not_open_a_workspace_that_requires_single_sign_on(team,
 
 @pytest.mark.parametrize(
     ("verified", "trust_all", "taken"),
-    [(True, False, True), ("true", False, True), ("false", False, False), (None, False, False), (None, True, True), (False, True, False)],
+    [
+        (True, False, True),
+        ("true", False, True),
+        ("false", False, False),
+        (None, False, False),
+        (None, True, True),
+        (False, True, False),
+    ],
 )
 def test_only_an_address_that_the_provider_vouches_for_counts(verified, trust_all, taken):
     claims = {"email": "Ana@Example.com"} | ({} if verified is None else {"email_verified": verified})
@@ -142,7 +158,12 @@ def test_only_an_address_that_the_provider_vouches_for_counts(verified, trust_al
 
 
 def test_groups_are_read_in_the_forms_that_providers_send():
-    claims = {"groups": ["/finance", 7, "", "a\x00"], "one": "legal", "realm": {"roles": ["ops"]}, "https://a.b/g": ["x"]}
+    claims = {
+        "groups": ["/finance", 7, "", "a\x00"],
+        "one": "legal",
+        "realm": {"roles": ["ops"]},
+        "https://a.b/g": ["x"],
+    }
     found = [groups_in(claims, name) for name in ("groups", "one", "realm.roles", "https://a.b/g", "none.such")]
     assert found == [{"finance"}, {"legal"}, {"ops"}, {"x"}, set()]
 

@@ -15,8 +15,15 @@ from core.errors import Forbidden
 
 
 def test_me_names_the_holder(team):
-    agent, person = (team.api(**holder).get("/api/v1/me").json() for holder in ({"agent": team.agent}, {"person": team.ana}))
-    assert (agent["kind"], agent["name"], agent["roles"], agent["workspace"]) == ("agent", "support", [], team.workspace.slug)
+    agent, person = (
+        team.api(**holder).get("/api/v1/me").json() for holder in ({"agent": team.agent}, {"person": team.ana})
+    )
+    assert (agent["kind"], agent["name"], agent["roles"], agent["workspace"]) == (
+        "agent",
+        "support",
+        [],
+        team.workspace.slug,
+    )
     assert (person["email"], person["roles"], person["groups"]) == ("ana@example.com", ["reviewer"], ["support"])
 
 
@@ -76,7 +83,9 @@ def test_a_removed_agents_tokens_stay_dead(team):
 def test_last_use_is_noted(team):
     before = timezone.now()
     team.api(agent=team.agent).get("/api/v1/me")
-    assert Token.objects.get(agent=team.agent).last_used_at == Agent.objects.get(pk=team.agent.pk).last_seen_at >= before
+    assert (
+        Token.objects.get(agent=team.agent).last_used_at == Agent.objects.get(pk=team.agent.pk).last_seen_at >= before
+    )
 
 
 @pytest.mark.parametrize(

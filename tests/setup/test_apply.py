@@ -60,7 +60,9 @@ def test_deleting_the_solo_line_turns_it_off():
 def test_prune_removes_what_a_list_leaves_out():
     apply_setup(FILE)
     assert apply_setup("workspace: acme", prune=True) == []
-    smaller = "workspace: acme\npeople: [{email: omar@example.com, roles: [admin, policy_author]}]\nagents:\nruntimes: []"
+    smaller = (
+        "workspace: acme\npeople: [{email: omar@example.com, roles: [admin, policy_author]}]\nagents:\nruntimes: []"
+    )
     assert apply_setup(smaller) == []
     removed = ["Removed person ana@example.com.", "Removed agent support.", "Removed runtime orders."]
     assert apply_setup(smaller, prune=True) == removed
