@@ -1,5 +1,6 @@
 """From a proposal to the go-ahead: propose, wait, apply edits, claim."""
 
+import contextlib
 import secrets
 from dataclasses import dataclass
 from typing import Any
@@ -139,9 +140,10 @@ class Admission:
         self, approval: Approval, decision: Countdown, effect: Countdown
     ) -> Permit | Recorded | Approval:
         if approval.effect.state == "none":
-            self._reopenings *= approval.status != "pending"
+            if approval.status == "pending":
+                self._reopenings = 0
             approval = await await_decision(self._api, approval, decision)
-        action, values = self._edited(approval)
+        action, values = await self._edited(approval)
         if granted := approval.raw.get("claim"):
             claim = Claim(granted["operation_id"], granted["lease_until"], granted["proof"], approval)
             return Permit(claim, self._claim_id, self._lease, action, values)
@@ -155,13 +157,20 @@ class Admission:
     def _claim_fields(self) -> Json:
         return {"epoch": self._run.epoch, "lease": self._lease}
 
-    def _edited(self, approval: Approval) -> tuple[Action, Json]:
+    async def _edited(self, approval: Approval) -> tuple[Action, Json]:
         try:
             action = self.call.final(approval.changes)
             return action, self.call.values(action)
         except (ValueError, jsonpatch.JsonPatchException, jsonpatch.JsonPointerException) as error:
-            message = f"{self.call.action.tool} was not run: the reviewer's edit does not fit it ({error})."
-            raise NotRun(message, approval, "edit_does_not_fit") from error
+            reason = f"The reviewer's edit does not fit the tool: {error}"
+            raise await self.withdraw(NotRun(reason, approval, "edit_does_not_fit"), reason) from error
+
+    async def withdraw(self, obstacle: NotRun, reason: str) -> NotRun:
+        """Cancel a request that this call can never use, so that nobody waits on it."""
+        if obstacle.approval:
+            with contextlib.suppress(ApiError):
+                return ended(self.note(await self._api.cancel(obstacle.approval.id, reason)))
+        return obstacle
 
     async def _state(self, approval: Approval, values: Json) -> Json:
         try:

@@ -31,7 +31,7 @@ class Repeater:
         while not self._stopped.wait(interval):
             try:
                 function()
-            except Exception as error:
+            except Exception as error:  # noqa: BLE001 - the next round may succeed
                 if not self._stopped.is_set():
                     log.warning("Could not %s: %s", purpose, error)
 

@@ -16,8 +16,15 @@ from ._values import Action, Json
 class Call:
     """A call whose arguments are JSON."""
 
-    def __init__(self, tool: str, arguments: Mapping[str, Any], options: GateOptions) -> None:
+    def __init__(
+        self,
+        tool: str,
+        arguments: Mapping[str, Any],
+        options: GateOptions,
+        validate: Callable[[Json], Json] | None = None,
+    ) -> None:
         self._given = arguments
+        self._validate = validate
         self.options = options
         self.action = Action(tool, to_json(arguments, tool), options.get("destination"))
 
@@ -28,7 +35,7 @@ class Call:
 
     def values(self, action: Action) -> Json:
         """What the tool and the gate's functions get. A ValueError says that an edit does not fit."""
-        return action.arguments
+        return self._validate(action.arguments) if self._validate else action.arguments
 
     def revive(self, result: Any) -> Any:
         """A recorded result, as the tool would have returned it."""

@@ -5,7 +5,6 @@ The client's logic is written once, as coroutines over a `Channel`. On a `Blocki
 """
 
 import asyncio
-import functools
 import json
 import os
 import random
@@ -33,7 +32,6 @@ LONGEST_RETRY_AFTER = 300.0
 PASSING_STATUSES = frozenset({408, 429, 500, 502, 503, 504})
 # Each waiting call holds a connection, so a cap would make one wait for another's reviewer.
 _LIMITS = httpx.Limits(max_connections=None, max_keepalive_connections=20, keepalive_expiry=4)
-_tls = functools.cache(httpx.create_ssl_context)
 
 
 @dataclass(frozen=True)
@@ -41,10 +39,10 @@ class Server:
     url: str
     token: str = field(repr=False)
     retry_for: float
-    verify: ssl.SSLContext | None = None
+    verify: ssl.SSLContext
 
     def client_options(self) -> Json:
-        return {"verify": self.verify or _tls(), "limits": _LIMITS}
+        return {"verify": self.verify, "limits": _LIMITS}
 
     def build(self, method: str, path: str, body: Json | None, query: Json | None, held: float) -> httpx.Request:
         headers = {"Authorization": f"Bearer {self.token}", "User-Agent": "secondkey-client"}
@@ -134,7 +132,7 @@ class BlockingChannel(Channel):
         return client.send(request)
 
     async def sleep(self, seconds: float) -> None:
-        time.sleep(seconds)
+        time.sleep(seconds)  # noqa: ASYNC251 - there is no event loop here
 
     def close(self) -> None:
         if client := self._clients.pop(os.getpid(), None):

@@ -4,6 +4,8 @@ import os
 import ssl
 from urllib.parse import urlsplit
 
+import httpx
+
 from ._api import Api, AsyncApi
 from ._background import EventSender
 from ._channel import AsyncChannel, BlockingChannel, Server
@@ -35,6 +37,10 @@ def find_server(url: str | None, token: str | None, retry_for: float, verify: ss
         raise SecondkeyError(f"Set SECONDKEY_URL to the server's address, such as http://127.0.0.1:8000{found}.")
     if not token or not token.isascii() or not token.isprintable():
         raise SecondkeyError("Set SECONDKEY_TOKEN to a token from `secondkey token` or the Settings page.")
+    # Loading the authorities is slow and blocks, so it is done here and only when needed.
+    verify = verify or (
+        httpx.create_ssl_context() if url.startswith("https") else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    )
     return Server(url.removesuffix("/api/v1"), token, retry_for, verify)
 
 

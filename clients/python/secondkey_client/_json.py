@@ -61,7 +61,7 @@ def recordable(value: Any) -> Any:
     """`value` as JSON for the record. This never fails, because the work has already been done."""
     try:
         return to_json(value, exact=False)
-    except Exception:
+    except Exception:  # noqa: BLE001 - cycles, or a repr that raises
         return f"<{type(value).__name__}>"
 
 

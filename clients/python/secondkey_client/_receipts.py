@@ -31,7 +31,7 @@ class Receipts:
                 event = {name: value for name, value in event.items() if name not in CONTENT_FIELDS}
             self._connection.events.add(self.id, {name: recordable(value) for name, value in event.items()})
         except Exception:
-            log.warning("A %s event could not be queued.", type, exc_info=True)
+            log.exception("A %s event could not be queued.", type)
 
     def heartbeat(self) -> None:
         self.event("heartbeat")

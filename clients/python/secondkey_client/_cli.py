@@ -1,0 +1,154 @@
+"""`secondkey-client`: review requests from a terminal, or run the MCP gateway."""
+
+import argparse
+import asyncio
+import json
+import sys
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from ._client import Secondkey
+from ._durations import seconds
+from ._errors import SecondkeyError
+from ._json import present
+from ._terminal import describe, table, visible
+from ._values import Approval
+
+STATUSES = ("pending", "approved", "denied", "expired", "cancelled", "superseded")
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    options = _parser().parse_args(arguments)
+    try:
+        with Secondkey(options.url, retry_for=30 if options.command is _mcp else 5) as keys:
+            options.command(keys, options)
+    except SecondkeyError as error:
+        print(f"secondkey-client: {visible(str(error))}", file=sys.stderr)
+        return 1
+    except (KeyboardInterrupt, EOFError):
+        return 130
+    return 0
+
+
+def _list(keys: Secondkey, options: argparse.Namespace) -> None:
+    status = None if options.status == "all" else options.status
+    found = keys.api.approvals(status=status, run=options.run, limit=options.limit + 1)
+    shown = found[: options.limit]
+    if options.json:
+        print(json.dumps([approval.raw for approval in shown], indent=2))
+    else:
+        print(table(shown) if shown else f"No {status + ' ' if status else ''}requests.")
+    if len(found) > len(shown):
+        print(f"There are more than {options.limit}. Raise --limit to see them.", file=sys.stderr)
+
+
+def _show(keys: Secondkey, options: argparse.Namespace) -> None:
+    approval = keys.api.approval(options.id)
+    print(json.dumps(approval.raw, indent=2) if options.json else describe(approval))
+
+
+def _decide(keys: Secondkey, options: argparse.Namespace) -> None:
+    approval = keys.api.approval(options.id)
+    if options.decision == "approve":
+        _confirm(approval, options)
+    seen = replace(approval, **present(revision=options.revision, fingerprint=options.fingerprint))
+    fields = {"reason": options.reason, "answer": options.answer, "stop_run": options.stop_run}
+    decided = keys.api.decide(seen, options.decision, **fields)
+    if options.json:
+        print(json.dumps(decided.raw, indent=2))
+    elif decided.status == "pending":
+        print(f"Your approval of {decided.id} is recorded. It now waits for {visible(str(decided.raw['owner']))}.")
+    else:
+        print(f"{decided.id} is {decided.status}.")
+
+
+def _confirm(approval: Approval, options: argparse.Namespace) -> None:
+    """What is approved must be what was read, and a request can change between `show` and `approve`."""
+    if options.yes or options.revision or options.fingerprint:
+        return
+    if sys.stdin.isatty():
+        print(describe(approval))
+        if input("\nApprove this? [y/N] ").strip().lower() not in ("y", "yes"):
+            raise SecondkeyError("Nothing was decided.")
+    elif approval.revision > 1:
+        raise SecondkeyError(
+            f"{approval.id} has changed since it was proposed. Read it with `show`, "
+            f"then pass --revision {approval.revision}."
+        )
+
+
+def _mcp(keys: Secondkey, options: argparse.Namespace) -> None:
+    try:
+        from ._mcp_command import serve  # noqa: PLC0415 - an optional extra
+    except ImportError as error:
+        raise SecondkeyError(f"The gateway needs the extra secondkey-client[mcp] ({error}).") from error
+    asyncio.run(serve(keys, options))
+
+
+def _parser() -> argparse.ArgumentParser:
+    about = "Talks to the Secondkey at SECONDKEY_URL with SECONDKEY_TOKEN. Deciding needs a person's token."
+    parser = argparse.ArgumentParser("secondkey-client", description=about)
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    def add(name: str, command: Any, purpose: str, **defaults: Any) -> argparse.ArgumentParser:
+        added = commands.add_parser(name, help=purpose, description=purpose)
+        added.add_argument("--url", help="the server's address, in place of SECONDKEY_URL")
+        if command is not _mcp:
+            added.add_argument("--json", action="store_true", help="print the API's JSON")
+        if command in (_show, _decide):
+            added.add_argument("id", type=_approval_id, help="a request's id or link")
+        added.set_defaults(command=command, **defaults)
+        return added
+
+    listing = add("list", _list, "list requests")
+    listing.add_argument("--status", choices=[*STATUSES, "all"], default="pending", help="default: pending")
+    listing.add_argument("--run", help="only those of this run")
+    listing.add_argument("--limit", type=_positive, default=100, help="default: 100")
+    add("show", _show, "show one request in full")
+    approve = add("approve", _decide, "approve a request", decision="approve", stop_run=None)
+    approve.add_argument("--answer", type=json.loads, metavar="JSON", help="the answer to the request's form")
+    approve.add_argument("--yes", "-y", action="store_true", help="approve it as it now stands, without asking")
+    deny = add("deny", _decide, "deny a request", decision="deny", answer=None)
+    deny.add_argument("--stop-run", action="store_true", default=None, help="also deny the rest of the run")
+    for deciding in (approve, deny):
+        deciding.add_argument("--reason", required=deciding is deny, help="recorded, and told to the agent")
+        deciding.add_argument("--revision", type=_positive, help="refuse unless this is the current revision")
+        deciding.add_argument("--fingerprint", help="refuse unless this is the current fingerprint")
+    _add_gateway_options(add("mcp", _mcp, "gate the tools of an MCP server"))
+    return parser
+
+
+def _add_gateway_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("server", nargs="+", metavar="SERVER", help="the real server's URL or, after --, its command")
+    parser.add_argument("--requested-by", metavar="EMAIL", help="the person the agent acts for, who cannot approve")
+    parser.add_argument("--run", metavar="KEY", help="default: a run for each person and UTC day")
+    parser.add_argument("--destination", metavar="NAME", help="the destination of every action")
+    parser.add_argument("--wait", type=seconds, default=0, help="how long to hold a call for a decision (default: 0)")
+    parser.add_argument("--port", type=_positive, help="serve http://127.0.0.1:PORT/mcp in place of stdio")
+    parser.add_argument(
+        "--header", type=_header, action="append", default=[], metavar="'NAME: VALUE'", help="sent to an HTTP server"
+    )
+    parser.add_argument(
+        "--errors-are-refusals", action="store_true", help="the server's error results mean that nothing happened"
+    )
+
+
+def _approval_id(text: str) -> str:
+    found = next((part for part in text.strip().split("/") if part.startswith("apr_")), None)
+    if found is None:
+        raise argparse.ArgumentTypeError(f"{text!r} is neither an id (apr_...) nor a request's link")
+    return found
+
+
+def _positive(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number above 0")
+    return int(text)
+
+
+def _header(text: str) -> tuple[str, str]:
+    name, colon, value = text.partition(":")
+    if not colon or not name.strip():
+        raise argparse.ArgumentTypeError("write a header as 'Name: value'")
+    return name.strip(), value.strip()

@@ -1,0 +1,69 @@
+"""Requests as text for a terminal. Nothing that an agent wrote can move the cursor, hide itself or add a line."""
+
+import json
+import unicodedata
+from collections.abc import Sequence
+from typing import Any
+
+from ._values import Approval
+
+# Letters and marks that draw nothing, which `str.isprintable` lets through.
+_BLANK_NAMES = ("FILLER", "VARIATION SELECTOR", "GRAPHEME JOINER", "PATTERN BLANK")
+
+
+def visible(text: str) -> str:
+    return "".join(character if _draws(character) else ascii(character)[1:-1] for character in text)
+
+
+def _draws(character: str) -> bool:
+    if character.isascii():
+        return character.isprintable()
+    return character.isprintable() and not any(word in unicodedata.name(character, "") for word in _BLANK_NAMES)
+
+
+def table(approvals: Sequence[Approval]) -> str:
+    rows = [("ID", "STATUS", "DEADLINE", "RUN", "ACTION")]
+    rows += [(a.id, a.status, a.deadline or "-", visible(a.run), visible(a.title or a.action.tool)) for a in approvals]
+    widths = [max(len(row[column]) for row in rows) for column in range(4)]
+    return "\n".join("  ".join([*map(str.ljust, row, widths), row[-1]]) for row in rows)
+
+
+def describe(approval: Approval) -> str:
+    raw = approval.raw
+    cost = raw.get("estimated_cost")
+    facts = {
+        "Request": approval.id,
+        "Title": approval.title,
+        "Tool": approval.action.tool,
+        "Destination": approval.action.destination,
+        "Status": approval.status,
+        "Reason": approval.reason,
+        "Requested by": approval.requested_by or "unknown",
+        "Run": approval.run,
+        "Rule": raw["policy"]["rule"],
+        "Waiting for": raw["owner"] if approval.status == "pending" else None,
+        "Deadline": approval.deadline,
+        "Cost": cost and f"{cost['amount']} {cost['currency']}",
+        "Discloses": ", ".join(raw.get("discloses") or ()),
+        "Agent says": raw.get("summary"),
+        "Delivery": raw["delivery"]["state"],
+        "Effect": approval.effect.state,
+        "Revision": approval.revision,
+        "Fingerprint": approval.fingerprint,
+        "Link": approval.url,
+    }
+    lines = [f"{label + ':':14}{visible(str(value))}" for label, value in facts.items() if value]
+    for each in raw["decisions"]:
+        lines.append(
+            visible(f"Decision:     {each['decision']} by {each['by']} at {each['at']} {each['reason']}".strip())
+        )
+    blocks = {"Arguments": approval.action.arguments, "Edits": approval.changes or None}
+    blocks |= {name.title(): raw.get(name) for name in ("plan", "before", "after", "form", "answer")}
+    for label, value in blocks.items():
+        if value is not None:
+            lines += [f"\n{label}:", *_indented(value)]
+    return "\n".join(lines)
+
+
+def _indented(value: Any) -> list[str]:
+    return [f"  {visible(line)}" for line in json.dumps(value, indent=2, ensure_ascii=False).split("\n")]

@@ -1,0 +1,215 @@
+"""Secondkey for the OpenAI Agents SDK. A call that must wait becomes an interruption."""
+
+import copy
+import json
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from agents import (
+    Agent,
+    AgentHooks,
+    FunctionTool,
+    ItemHelpers,
+    ModelBehaviorError,
+    ModelResponse,
+    RunContextWrapper,
+    RunState,
+)
+from agents.tool import maybe_invoke_function_tool_failure_error_function, set_function_tool_failure_error_function
+from agents.tool_context import ToolContext
+from openai.types.responses import ResponseFunctionToolCall
+
+from ._adapter import Adapter, ModelCall
+from ._background import log
+from ._client import Secondkey
+from ._errors import Rejected
+from ._options import GateOptions
+from ._outcomes import Done, Refused, ToolErrored
+from ._values import Json
+
+__all__ = ["SecondkeyGate"]
+
+A = TypeVar("A", bound=Agent[Any])
+S = TypeVar("S", bound=RunState[Any, Any])
+
+UNREADABLE = "arguments_that_are_not_a_json_object"
+
+
+class SecondkeyGate:
+    """`protect` an agent once; `resume` each saved state before running it again.
+
+    Every function tool but those in `skip` passes policy. `tools` has a gate's options by tool name.
+    """
+
+    def __init__(
+        self,
+        keys: Secondkey,
+        *,
+        tools: Mapping[str, GateOptions] | None = None,
+        skip: Collection[str] = (),
+        history: bool = True,
+    ) -> None:
+        self._adapter = Adapter(keys, tools, skip, history)
+
+    def protect(self, agent: A) -> A:
+        """Gate the agent in place, with every agent that it hands off to or uses as a tool."""
+        is_new = not isinstance(agent.hooks, _Hooks)
+        agent.tools = [self._gated(tool) for tool in agent.tools]
+        if is_new:
+            agent.hooks = _Hooks(self._adapter, agent.hooks)
+            for other in _reachable(agent):
+                self.protect(other)
+            hosted = [tool.name for tool in agent.tools if not isinstance(tool, FunctionTool)]
+            if ungated := [
+                name for name in (*hosted, *(s.name for s in agent.mcp_servers)) if self._adapter.gates(name)
+            ]:
+                log.warning("Only function tools are gated, so not %s. Name them in skip= to accept that.", ungated)
+        return agent
+
+    async def resume(self, state: S) -> S:
+        """Release the calls that have been decided. Each then runs, or tells the model why it did not."""
+        run = self._adapter.require_run("SecondkeyGate.resume")
+        pending = await self._adapter.connection.awaiting.approvals(run=run.id, status="pending")
+        waiting = {(approval.call_id.rpartition("#")[0], approval.action.tool) for approval in pending}
+        for item in state.get_interruptions():
+            is_ours = item.name in _gated_names(item.agent)
+            if is_ours and (str(item.call_id)[:100], item.name) not in waiting:
+                state.approve(item)
+        return state
+
+    def _gated(self, tool: Any) -> Any:
+        if not isinstance(tool, FunctionTool) or isinstance(tool.on_invoke_tool, _GatedTool) or tool._is_agent_tool:
+            return tool
+        gated = copy.copy(tool)
+        gated.on_invoke_tool = invoker = _GatedTool(self._adapter, tool)
+        if self._adapter.gates(tool.name):
+            gated.needs_approval = invoker.must_wait
+        return gated
+
+
+def _reachable(agent: Agent[Any]) -> list[Agent[Any]]:
+    others = [getattr(tool, "_agent_instance", None) for tool in agent.tools]
+    for handoff in agent.handoffs:
+        target = handoff if isinstance(handoff, Agent) else handoff._agent_ref and handoff._agent_ref()
+        if target is None:
+            log.warning("The agent behind a custom handoff of %s is gated only if you protect it too.", agent.name)
+        others.append(target)
+    return [other for other in others if isinstance(other, Agent)]
+
+
+def _gated_names(agent: Agent[Any]) -> set[str]:
+    invokers = [getattr(tool, "on_invoke_tool", None) for tool in agent.tools]
+    return {each.tool.name for each in invokers if isinstance(each, _GatedTool) and each.adapter.gates(each.tool.name)}
+
+
+def _arguments(text: str) -> Json:
+    try:
+        arguments = json.loads(text, parse_constant=int)
+    except ValueError:
+        arguments = None if text.strip() else {}
+    return arguments if isinstance(arguments, dict) else {UNREADABLE: text}
+
+
+def _validate(arguments: Json) -> Json:
+    if UNREADABLE in arguments:
+        raise ValueError("they are not a JSON object")
+    return arguments
+
+
+def _model_call(context: RunContextWrapper[Any], call_id: str, tool: str, arguments: Json) -> ModelCall:
+    # The SDK refuses an id that is reused within one `Runner.run`, and the input tells two of those apart.
+    prompts = [item.get("content") for item in context.turn_input if item.get("role") == "user"]
+    return ModelCall(call_id, [prompts, arguments], tool, arguments, _validate)
+
+
+@dataclass(eq=False)
+class _GatedTool:
+    adapter: Adapter
+    tool: FunctionTool
+
+    async def must_wait(self, context: RunContextWrapper[Any], arguments: Json, call_id: str) -> bool:
+        if self.adapter.is_nested:
+            return False  # A `Runner.run` inside a function tool has no way to pause the run around it.
+        run = self.adapter.require_run(self.tool.name)
+        await self.adapter.propose_announced(run)
+        call = _model_call(context, call_id, self.tool.name, arguments)
+        return await self.adapter.is_pending(self.adapter.connection.awaiting, run, call)
+
+    async def __call__(self, context: ToolContext[Any], text: str) -> Any:
+        outcome = await self.adapter.execute(
+            self.adapter.connection.awaiting,
+            self.adapter.require_run(self.tool.name),
+            _model_call(context, context.tool_call_id, self.tool.name, _arguments(text)),
+            lambda arguments: self._invoke(context, arguments),
+            if_pending="wait" if self.adapter.is_nested else "withdraw",
+        )
+        if isinstance(outcome, Done):
+            return outcome.for_model()
+        return outcome.text if isinstance(outcome, Refused) else f"Waiting for approval: {outcome.approval.url}"
+
+    async def _invoke(self, context: ToolContext[Any], arguments: Json) -> Any:
+        """The SDK makes text of an exception, which must first be seen here or it would pass for a success."""
+        raising = set_function_tool_failure_error_function(copy.copy(self.tool), None)
+        try:
+            return await raising.on_invoke_tool(context, json.dumps(arguments))
+        except Rejected:
+            raise
+        except Exception as error:
+            if isinstance(error, ModelBehaviorError) and str(error).startswith("Invalid JSON input for tool"):
+                raise Rejected("The arguments do not fit the tool's schema.") from error
+            text = await maybe_invoke_function_tool_failure_error_function(
+                function_tool=self.tool, context=context, error=error
+            )
+            if text is None:
+                raise
+            raise ToolErrored(f"{type(error).__name__}: {error}", text) from error
+
+
+class _Hooks(AgentHooks[Any]):
+    """Sees each model reply, and passes every event on to the hooks that the agent already had."""
+
+    def __init__(self, adapter: Adapter, own: AgentHooks[Any] | None) -> None:
+        self._adapter = adapter
+        self._own = own or AgentHooks()
+        for name in vars(AgentHooks[Any].__origin__):
+            if name.startswith("on_") and name != "on_llm_end":
+                setattr(self, name, getattr(self._own, name))
+
+    async def on_llm_end(self, context: RunContextWrapper[Any], agent: Agent[Any], response: ModelResponse) -> None:
+        await self._own.on_llm_end(context, agent, response)
+        run = self._adapter.known_run()
+        if run is None:
+            return
+        self._record(context, agent, response)
+        for item in response.output:
+            if isinstance(item, ResponseFunctionToolCall) and item.name in _gated_names(agent):
+                arguments = _arguments(item.arguments)
+                if UNREADABLE in arguments or not item.arguments.strip():
+                    # The SDK pauses unasked on arguments that it cannot read, and no decision would ever come.
+                    item.arguments = json.dumps(arguments)
+                if not self._adapter.is_nested:
+                    self._adapter.announce(run, _model_call(context, item.call_id, item.name, arguments))
+
+    def _record(self, context: RunContextWrapper[Any], agent: Agent[Any], response: ModelResponse) -> None:
+        run, usage = self._adapter.known_run(), response.usage
+        for position, item in list(enumerate(context.turn_input))[-1:]:
+            if item.get("role") == "user":
+                self._adapter.record(run, "message", [position, item], role="user", content=item.get("content"))
+        self._adapter.record(
+            run,
+            "model_call",
+            None,
+            model=_model_name(agent),
+            input_tokens=usage.input_tokens,
+            cached_tokens=usage.input_tokens_details.cached_tokens,
+            output_tokens=usage.output_tokens,
+        )
+        for output in response.output:
+            if text := ItemHelpers.extract_last_text(output):
+                self._adapter.record(run, "message", None, role="assistant", content=text)
+
+
+def _model_name(agent: Agent[Any]) -> str:
+    """A model chosen by `RunConfig` is not visible to an agent's hooks, and a guess would be priced wrongly."""
+    return agent.model if isinstance(agent.model, str) else str(getattr(agent.model, "model", "unknown"))
