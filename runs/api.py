@@ -13,6 +13,7 @@ from core.schemas import Name
 from runs import schemas, services
 from runs.models import Schedule
 from runs.rules.figures import totals_of
+from runs.rules.traces import HIDDEN
 from runs.selectors import visible_run
 from runs.selectors.history import source_names
 from runs.selectors.presenting import figures_with_children, present_event, present_run
@@ -98,8 +99,9 @@ class Events(ApiView):
             raise Invalid("This is not a cursor that the server gave out.", pointer="/cursor")
         if not page.cursor:
             record_read(self.actor, "run", id)
+        events = run.events.exclude(type=HIDDEN)
         names = source_names(run.events.values_list("source", flat=True).distinct())
-        return paginate(self, run.events.all(), page, lambda event: present_event(event, names), order="pk")
+        return paginate(self, events, page, lambda event: present_event(event, names), order="pk")
 
     @operation(
         "add_events",

@@ -1,5 +1,5 @@
 from core.background import periodic
-from runs.services import assessment, checks, configuration, schedules
+from runs.services import assessment, checks, configuration, schedules, traces
 
 
 @periodic(2)
@@ -20,3 +20,8 @@ def watch_schedules() -> None:
 @periodic(60)
 def price_earlier_calls() -> None:
     configuration.backfill_prices()
+
+
+@periodic(3600)
+def forget_old_traces() -> None:
+    traces.forget_old_traces()

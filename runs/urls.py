@@ -1,5 +1,6 @@
 from core.api import route
 from runs import api as views
+from runs.otlp_api import Traces
 
 api = [
     route("runs", views.Runs, "api-runs"),
@@ -9,3 +10,6 @@ api = [
     route("runs/<str:id>/events", views.Events, "api-run-events"),
     route("schedule", views.OwnSchedule, "api-schedule"),
 ]
+
+# An exporter takes a redirect for success and loses its spans, so both spellings are served.
+pages = [route("v1/traces", Traces, "api-traces"), route("v1/traces/", Traces, "api-traces-slash")]

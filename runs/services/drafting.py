@@ -88,7 +88,7 @@ class Drafter:
     def _complete(self, draft: Draft, event: Mapping[str, Any]) -> None:
         data, content = draft.data, draft.content
         if draft.type == "model_call":
-            self._price(draft, event.get("cost"))
+            self.price(draft, event.get("cost"))
         elif draft.type == "tool_call":
             data.setdefault("tool", "")
             if isinstance(content.get("arguments"), str):
@@ -99,7 +99,7 @@ class Drafter:
             hidden = is_reasoning_role(data.get("role", ""))
             content["content"] = None if hidden else without_reasoning(content["content"])
 
-    def _price(self, draft: Draft, reported: Any) -> None:
+    def price(self, draft: Draft, reported: Any) -> None:
         data = draft.data
         tokens = tokens_of(data)
         if tokens.input:

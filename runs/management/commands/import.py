@@ -1,0 +1,88 @@
+import difflib
+import time
+from argparse import ArgumentParser
+from datetime import UTC, tzinfo
+from pathlib import Path
+from typing import Any
+from zoneinfo import ZoneInfo, available_timezones
+
+from accounts.actors import Actor
+from accounts.selectors import agent_named, workspace_named
+from core import commands
+from core.errors import Invalid
+from core.text import reveal
+from runs.rules.transcripts import KNOWN_KEYS
+from runs.services.assessment import assess_due
+from runs.services.importing import Import
+
+_SECONDS_BETWEEN_REPORTS = 2
+
+
+class Command(commands.Command):
+    help = "Import runs from OTLP files, or from chat transcripts as JSON Lines."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("--workspace", required=True)
+        parser.add_argument("--agent", required=True, help="the agent whose runs these are")
+        parser.add_argument("--timezone", help="for times without an offset, such as Europe/Berlin (default: UTC)")
+        parser.add_argument("--skip-bad-lines", action="store_true", help="import the rest instead of nothing")
+        parser.add_argument("files", nargs="+", type=Path, metavar="FILE")
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        actor = Actor.of_agent(agent_named(workspace_named(options["workspace"]), options["agent"]), "command")
+        imports = [Import(path, _zone(options["timezone"])) for path in options["files"]]
+        for one in imports:
+            one.inspect()
+            self._report_faults(one)
+        if (bad := sum(one.bad_records for one in imports)) and not options["skip_bad_lines"]:
+            raise Invalid(f"Nothing was imported: {_count(bad, 'record')} could not be read. See --skip-bad-lines.")
+        for one in imports:
+            self._give_notices(one, zone_given=bool(options["timezone"]))
+            self._store(one, actor)
+        assess_due()
+
+    def _report_faults(self, one: Import) -> None:
+        for fault in one.faults:
+            self._note(f"{one.path}: {fault}")
+        if more := one.bad_records - len(one.faults):
+            self._note(f"{one.path}: and {more:,} more")
+
+    def _give_notices(self, one: Import, *, zone_given: bool) -> None:
+        if one.had_naive_times and not zone_given:
+            self._note("Times without an offset are read as UTC. Use --timezone if they are local.")
+        if one.unread_keys:
+            self._note(f"These keys are not imported: {', '.join(map(_with_suggestion, sorted(one.unread_keys)))}.")
+
+    def _store(self, one: Import, actor: Actor) -> None:
+        reported = time.monotonic()
+
+        def progress(done: int) -> None:
+            nonlocal reported
+            if done == one.records or time.monotonic() - reported > _SECONDS_BETWEEN_REPORTS:
+                self._note(f"{done:,} of {one.records:,} read")
+                reported = time.monotonic()
+
+        one.store(actor, progress)
+        if one.new_spans or one.known_spans:
+            self.stdout.write(f"Imported {_count(one.new_spans, 'span')}; {one.known_spans:,} already there.")
+        if one.new_runs or one.known_runs or not (one.new_spans or one.known_spans):
+            added = f"{_count(one.new_runs, 'run')} and {_count(one.new_events, 'event')}"
+            self.stdout.write(f"Imported {added}; {_count(one.known_runs, 'run')} already there.")
+
+    def _note(self, text: str) -> None:
+        self.stderr.write(reveal(text), style_func=str)
+
+
+def _zone(name: str | None) -> tzinfo:
+    if name and name not in available_timezones():
+        raise Invalid(f"{name!r} is not a time zone such as Europe/Berlin.")
+    return ZoneInfo(name) if name else UTC
+
+
+def _with_suggestion(key: str) -> str:
+    close = difflib.get_close_matches(key.strip().lower(), KNOWN_KEYS, n=1, cutoff=0.8)
+    return f"{key[:40]} (did you mean {close[0]}?)" if close and close[0] != key else key[:40]
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -1,0 +1,99 @@
+"""Telling what kind of file is being imported, and reading it a record at a time."""
+
+import codecs
+import gzip
+import io
+import re
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO, Any, NamedTuple
+
+from core import jsontext
+from core.errors import Invalid
+from runs.rules.otlp import LARGEST
+
+_BINARY = re.compile(rb"\n.{0,300}[\x00-\x08\x0e-\x1f]", re.DOTALL)
+_UTF_16 = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+_TOO_LONG = f"This is larger than {LARGEST // 2**20} MiB. Split it into several lines or files."
+
+
+class Record(NamedTuple):
+    place: str
+    """`line 7`, or empty for a file that is one record."""
+    value: Any
+    """Bytes of protobuf, parsed JSON, or the `Invalid` that says why it is neither."""
+
+
+def records(path: Path) -> Iterator[Record]:
+    try:
+        with _opened(path) as file:
+            head = file.read(512)
+            file.seek(0)
+            if _BINARY.match(head) and b"\x00" not in head[1:2]:
+                yield Record("", _whole(file))
+                return
+            encoding = "utf-16" if head.startswith(_UTF_16) else "utf-8-sig"
+            yield from _json_records(io.TextIOWrapper(file, encoding, errors="surrogateescape"))
+    except (OSError, EOFError, zlib.error, UnicodeError) as error:
+        raise Invalid(f"Cannot read {path}: {getattr(error, 'strerror', None) or error}.") from None
+
+
+def _opened(path: Path) -> Any:
+    with path.open("rb") as file:
+        zipped = file.read(2) == b"\x1f\x8b"
+    return gzip.open(path) if zipped else path.open("rb")
+
+
+def _whole(file: IO[Any]) -> Any:
+    content = file.read(LARGEST + 1)
+    if len(content) > LARGEST:
+        raise Invalid(_TOO_LONG)
+    return content
+
+
+def _json_records(text: IO[str]) -> Iterator[Record]:
+    lines = _lines(text)
+    first = next(lines, None)
+    if first is None:
+        raise Invalid("The file is empty.")
+    if isinstance(value := _parsed(first[1]), Invalid) and _opens_a_document(first[1]):
+        text.seek(0)
+        yield from _split(Record("", _parsed(_whole(text))))
+        return
+    yield from _split(Record(f"line {first[0]}", value))
+    for number, line in lines:
+        yield Record(f"line {number}", _parsed(line))
+
+
+def _lines(text: IO[str]) -> Iterator[tuple[int, str]]:
+    for number, line in enumerate(iter(lambda: text.readline(LARGEST + 1), ""), 1):
+        if len(line) > LARGEST:
+            raise Invalid(f"line {number}: {_TOO_LONG}")
+        # Files that were joined with `cat` have a byte-order mark in the middle.
+        if stripped := line.strip().lstrip("\ufeff"):
+            yield number, stripped
+
+
+def _opens_a_document(line: str) -> bool:
+    return line.startswith(("{", "[")) and line.endswith(("{", "[", ","))
+
+
+def _split(record: Record) -> Iterator[Record]:
+    """A JSON array of transcripts is as good as one on each line."""
+    items = record.value
+    if isinstance(items, list) and items and all(isinstance(item, dict) and "messages" in item for item in items):
+        yield from (Record(f"item {number}", item) for number, item in enumerate(items, 1))
+    else:
+        yield record
+
+
+def _parsed(source: str) -> Any:
+    try:
+        encoded = source.encode()
+        value = jsontext.loads(source)
+    except UnicodeEncodeError:
+        return Invalid("This is not UTF-8. Save the file as UTF-8, or as UTF-16 with a byte-order mark.")
+    except Invalid as error:
+        return error if "\n" in source else Invalid(error.detail.replace("(line 1, ", "("))
+    return jsontext.make_storable(value) if jsontext.may_be_unstorable(encoded) else value

@@ -1,0 +1,116 @@
+"""Importing a file of runs. It is read twice: to find its faults while nothing is stored, then to store it."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from datetime import UTC, tzinfo
+from pathlib import Path
+from typing import Any
+
+from django.utils import timezone
+
+from accounts.actors import Actor
+from audit.services import record_alone
+from core.errors import Invalid, Refusal
+from core.transactions import write
+from runs.rules import otlp
+from runs.rules.import_files import records
+from runs.rules.transcripts import Transcript, read_transcript
+from runs.schemas import NewRun
+from runs.services.drafting import Drafter
+from runs.services.events import FURTHEST_AHEAD, store_drafts
+from runs.services.lifecycle import create_run
+from runs.services.traces import fault_of, store_spans
+
+MOST_FAULTS = 20
+
+_Item = Transcript | list[otlp.RawSpan]
+
+
+@dataclass
+class Import:
+    path: Path
+    zone: tzinfo = UTC
+    records: int = 0
+    faults: list[str] = field(default_factory=list)
+    bad_records: int = 0
+    had_naive_times: bool = False
+    unread_keys: set[str] = field(default_factory=set)
+    new_runs: int = 0
+    known_runs: int = 0
+    new_events: int = 0
+    new_spans: int = 0
+    known_spans: int = 0
+
+    def inspect(self) -> None:
+        for place, item in self._items():
+            if isinstance(item, Refusal):
+                self.bad_records += 1
+                self.faults += [f"{place}: {item.detail}".removeprefix(": ")] * (self.bad_records <= MOST_FAULTS)
+                continue
+            self.records += 1
+            if isinstance(item, Transcript):
+                self.had_naive_times |= item.had_naive_times
+                self.unread_keys |= item.unread_keys if len(self.unread_keys) < MOST_FAULTS else set()
+
+    def store(self, actor: Actor, progress: Callable[[int], None]) -> None:
+        """Bad records are passed over. Each run commits by itself, so an import that was cut off can be repeated."""
+        drafter = Drafter(actor.workspace)
+        for done, item in enumerate((item for _, item in self._items() if not isinstance(item, Refusal)), 1):
+            if isinstance(item, Transcript):
+                self._store_transcript(actor, drafter, item)
+            else:
+                self._store_spans(actor, item)
+            progress(done)
+        if self.new_events or self.new_spans:
+            facts = {"runs": self.new_runs, "events": self.new_events, "spans": self.new_spans}
+            record_alone(Actor.system(actor.workspace, "command"), "runs.imported", actor.id, facts=facts)
+
+    def _store_transcript(self, actor: Actor, drafter: Drafter, transcript: Transcript) -> None:
+        drafts = drafter.drafts(transcript.events)
+        with write():
+            new = NewRun(key=transcript.key, title=transcript.title)
+            run, created = create_run(actor, new, created_at=transcript.began)
+            self.new_events += store_drafts(actor, run, drafts)
+        self.new_runs += created
+        self.known_runs += not created
+
+    def _store_spans(self, actor: Actor, spans: list[otlp.RawSpan]) -> None:
+        intake = store_spans(actor, spans)
+        self.new_spans += intake.stored
+        self.known_spans += len(spans) - intake.stored - intake.rejected
+        if intake.rejected:
+            raise Invalid(f"{intake.rejected} spans were left out: {intake.problem}")
+
+    def _items(self) -> Iterator[tuple[str, _Item | Refusal]]:
+        digests: dict[int, int] = {}
+        for place, value in records(self.path):
+            try:
+                item = self._read(value)
+                if isinstance(item, Transcript) and digests.setdefault(hash(item.key), hash(item.digest)) != hash(
+                    item.digest
+                ):
+                    raise Invalid(f"An earlier transcript that differs from this one has the same id, {item.key!r}.")
+            except Refusal as refusal:
+                yield place, refusal
+            else:
+                yield place, item
+
+    def _read(self, value: Any) -> _Item:
+        if isinstance(value, Invalid):
+            raise value
+        if isinstance(value, bytes):
+            return _sound(otlp.from_protobuf(value))
+        if isinstance(value, dict) and value.keys() & {"resourceSpans", "resource_spans"}:
+            return _sound(otlp.from_json(value))
+        if isinstance(value, dict) and "messages" not in value:
+            keys = ", ".join(repr(key[:40]) for key in list(value)[:8]) or "no keys"
+            raise Invalid(f"Expected a transcript with 'messages' or OTLP with 'resourceSpans', but found {keys}.")
+        return read_transcript(value, self.zone, timezone.now())
+
+
+def _sound(spans: list[otlp.RawSpan]) -> list[otlp.RawSpan]:
+    latest = timezone.now() + FURTHEST_AHEAD
+    for number, span in enumerate(spans, 1):
+        if fault := fault_of(span, latest):
+            raise Invalid(f"span {number}: {fault}")
+    return spans

@@ -1,0 +1,183 @@
+"""Taking in spans. A trace is filed under a run, and moved when a later span names that run more firmly."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import datetime, timedelta
+from decimal import Decimal
+from typing import Any, NamedTuple
+
+from django.db.models import Q
+from django.utils import timezone
+
+from accounts.actors import Actor
+from core import background, rows
+from core.errors import Forbidden, NotFound
+from core.transactions import lock_key, write
+from runs import signals
+from runs.models import Event, Run, Span, Summary, Trace
+from runs.rules.dialects import moment_of, read_span
+from runs.rules.otlp import RawSpan
+from runs.rules.traces import Outline, Placing, SpanKey, place, run_key
+from runs.services import ledger
+from runs.services.drafting import Draft, Drafter
+from runs.services.events import FURTHEST_AHEAD
+from runs.services.locking import find_locked, insert_run, lock_tree_and_row
+from runs.services.tallying import Tallying
+
+KEPT_FOR = timedelta(days=30)
+KEPT_WITHOUT_A_RUN = timedelta(days=1)
+_NEIGHBOURING_TRACES = 20
+_AT_ONCE = 500
+
+Outlines = dict[SpanKey, Outline]
+
+
+class Intake(NamedTuple):
+    stored: int
+    rejected: int
+    problem: str
+
+
+def store_spans(actor: Actor, spans: Sequence[RawSpan]) -> Intake:
+    """Each trace commits by itself. Sending a span again changes nothing, so a failed request can be repeated."""
+    if not actor.agent:
+        raise Forbidden("agent_required", "Only an agent's token can send traces.")
+    traces, problems, latest = defaultdict(list), [], timezone.now() + FURTHEST_AHEAD
+    for span in spans:
+        if problem := fault_of(span, latest):
+            problems.append(problem)
+        else:
+            traces[span.trace_id].append(span)
+    drafter, stored = Drafter(actor.workspace), 0
+    for trace_id, same in traces.items():
+        try:
+            stored += _Filing(actor, drafter, trace_id).store(same)
+        except (NotFound, Forbidden):
+            problems += ["secondkey.run names a run that this agent does not work in."] * len(same)
+    return Intake(stored, len(problems), problems[0] if problems else "")
+
+
+def fault_of(span: RawSpan, latest: datetime) -> str:
+    if (
+        len(span.trace_id) != 32
+        or len(span.span_id) != 16
+        or not span.trace_id.strip("0")
+        or not span.span_id.strip("0")
+    ):
+        return "A trace id has 16 bytes and a span id 8, and neither may be all zeros."
+    return "A span starts more than a day ahead. Check the sender's clock." if moment_of(span.start) > latest else ""
+
+
+def forget_old_traces() -> None:
+    """Their events stay. Only the outlines go, which a span that came this late could still have needed."""
+    now = timezone.now()
+    old = Trace.objects.filter(Q(seen_at__lt=now - KEPT_FOR) | Q(seen_at__lt=now - KEPT_WITHOUT_A_RUN, run=None))
+    while not background.stopping.is_set() and (ids := list(old.values_list("pk", flat=True)[:_AT_ONCE])):
+        with write():
+            old.filter(pk__in=ids).delete()
+
+
+class _Filing:
+    def __init__(self, actor: Actor, drafter: Drafter, trace_id: str) -> None:
+        self.actor, self.drafter, self.trace_id = actor, drafter, trace_id
+
+    def store(self, spans: Iterable[RawSpan]) -> int:
+        in_time = sorted(spans, key=lambda span: span.start)
+        read = {(self.trace_id, span.span_id): read_span(span) for span in in_time}
+        events = {key: {**event, "id": _event_key(key)} for key, (_, event) in read.items() if event}
+        drafts = dict(zip(events, self.drafter.drafts(list(events.values()), digest_all=True), strict=True))
+        with write():
+            lock_key(f"trace:{self.actor.id}:{self.trace_id}")
+            trace = self._trace()
+            known = _outlines([trace])
+            new = {key: outline for key, (outline, _) in read.items() if key not in known}
+            if new:
+                self._file(trace, known, new, {key: draft for key, draft in drafts.items() if key in new})
+        return len(new)
+
+    def _trace(self) -> Trace:
+        fields = {"key": self.trace_id, "key_rank": 0, "seen_at": timezone.now()}
+        return Trace.objects.get_or_create(agent_id=self.actor.id, trace_id=self.trace_id, defaults=fields)[0]
+
+    def _file(self, trace: Trace, known: Outlines, new: Outlines, drafts: dict[SpanKey, Draft]) -> None:
+        whole = known | new
+        rank, key = run_key(self.trace_id, whole.values())
+        if any(outline.kind != "other" for outline in whole.values()):
+            left = lock_tree_and_row(trace.run) if trace.run and key != trace.key else None
+            run = self._run(key, min(outline.start for outline in whole.values()))
+            if left and left.id != run.id:
+                drafts |= self._take_out(left, trace, known)
+                known = {}
+            trace.run = run
+            self._settle(run, trace, known, whole, drafts)
+        else:
+            left = None
+        trace.key, trace.key_rank, trace.seen_at = key, rank, timezone.now()
+        trace.save()
+        rows.insert([Span(trace=trace, span_id=span_id, outline=outline) for (_, span_id), outline in new.items()])
+        if left and left.id != trace.run_id:
+            _drop_if_empty(left)
+
+    def _run(self, key: str, start: int) -> Run:
+        began = min(moment_of(start), timezone.now()) if start else None
+        return find_locked(self.actor, key) or insert_run(self.actor, key, created_at=began)[0]
+
+    def _take_out(self, run: Run, trace: Trace, known: Outlines) -> dict[SpanKey, Draft]:
+        events = self._events(run, known)
+        ledger.change(run, self.actor.id, [], list(events.values()), worker=self.actor.label)
+        self._settle(run, trace, known, {}, {})
+        drafts = {key: ledger.draft_of(event) for key, event in events.items()}
+        for draft in drafts.values():
+            draft.epoch = None
+        return drafts
+
+    def _settle(
+        self, run: Run, trace: Trace, before: Outlines, after: Outlines, drafts: Mapping[SpanKey, Draft]
+    ) -> None:
+        """Store `drafts`, and rewrite the run's events whose meaning differs between the two sets of spans."""
+        others = Trace.objects.filter(run=run, agent_id=self.actor.id).exclude(pk=trace.pk).order_by("-seen_at")
+        around = _outlines(list(others[:_NEIGHBOURING_TRACES]))
+        old, now = place(around | before), place(around | after)
+        stale = self._events(run, [key for key, placing in now.items() if old.get(key, placing) != placing])
+        fresh = ledger.unseen(run, self.actor.id, [self._placed(draft, now[key]) for key, draft in drafts.items()])
+        rewritten = [self._placed(ledger.draft_of(event), now[key]) for key, event in stale.items()]
+        ledger.change(run, self.actor.id, fresh + rewritten, list(stale.values()), worker=self.actor.label)
+
+    def _placed(self, draft: Draft, placing: Placing) -> Draft:
+        draft.type, draft.cost = placing.type, None
+        draft.data = {
+            name: value for name, value in draft.data.items() if name not in ("priced_by", "priced_as", "attempt")
+        }
+        if placing.attempt > 1:
+            draft.data["attempt"] = placing.attempt
+        if placing.type == "model_call":
+            self.drafter.price(draft, Decimal(placing.cost) if placing.cost else None)
+        return draft
+
+    def _events(self, run: Run, keys: Iterable[SpanKey]) -> dict[SpanKey, Event]:
+        wanted = {_event_key(key): key for key in keys}
+        names, events = list(wanted), Event.objects.filter(run=run, source=self.actor.id)
+        batches = (events.filter(key__in=names[start : start + _AT_ONCE]) for start in range(0, len(names), _AT_ONCE))
+        return {wanted[event.key]: event for batch in batches for event in batch}
+
+
+def _event_key(key: SpanKey) -> str:
+    return f"span:{key[0]}:{key[1]}"
+
+
+def _outlines(traces: list[Trace]) -> Outlines:
+    ids = {trace.pk: trace.trace_id for trace in traces}
+    spans: Any = Span.objects.filter(trace__in=ids).values_list("trace", "span_id", "outline")
+    return {(ids[trace], span_id): Outline(*outline) for trace, span_id, outline in spans}
+
+
+def _drop_if_empty(run: Run) -> None:
+    """A run that only ever stood in for the trace's real one."""
+    described = run.title or run.contract or run.worker or run.parent_id or run.trigger_kind or run.correlation_id
+    in_use = run.events.exists() or run.children.exists() or Trace.objects.filter(run=run).exists()
+    if described or in_use or any(signals.has_requests(run)):
+        return
+    tallying = Tallying()
+    tallying.replace(run, Summary.objects.filter(run=run).values_list("counted", flat=True).first() or {}, {})
+    tallying.save()
+    run.delete()
