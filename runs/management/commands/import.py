@@ -1,3 +1,4 @@
+# noqa: N999 - the command is named after this file
 import difflib
 import time
 from argparse import ArgumentParser
