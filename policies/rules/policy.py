@@ -84,6 +84,10 @@ class Policy:
         """Give it the real arguments, once: placeholders that it finds are hashed again."""
         return redaction.redact(arguments, self.tool(tool).pointers, hash_text)
 
+    def hide_again(self, tool: str, stored: Any, value: Any, hash_text: Callable[[str], str]) -> Any:
+        """Like `Redacted.hide`, for later input, when only the `stored` arguments' placeholders are known."""
+        return redaction.hide_again(stored, value, self.tool(tool).pointers, hash_text)
+
     def contributions(self, facts: Facts) -> list[Contribution]:
         """The totals that this action adds to, or that a rule for its tool reads."""
         _, totals = self._concerning(facts.tool)

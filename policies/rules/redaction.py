@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Any
 
 from core import jsontext
@@ -18,6 +19,8 @@ _PLACEHOLDER = re.compile(r"(\[redacted:[0-9a-f]{32}(?::repeat)?\])")
 # A shorter value, such as a card's three check digits, turns up by chance in other text.
 _SHORTEST_REPEAT = 6
 _MOST_REPEATS_SOUGHT = 1000
+_MOST_GUESSES = 20_000
+_LONGEST_PHRASE = 4
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,6 +42,13 @@ def redact(arguments: dict[str, Any], pointers: tuple[Path, ...], hash_text: Cal
     return Redacted(hidden, tuple(dict.fromkeys(redactor.paths)), lambda value: redactor.elsewhere(value, pointers))
 
 
+def hide_again(stored: Any, value: Any, pointers: tuple[Path, ...], hash_text: Callable[[str], str]) -> Any:
+    redactor = _Redactor({}, pointers, hash_text)
+    if pointers and (placeholders := set(_PLACEHOLDER.findall(jsontext.dumps(stored).replace(_REPEAT, "]")))):
+        redactor.recognise(placeholders, value)
+    return redactor.elsewhere(value, pointers)
+
+
 def repeating_keys(arguments: dict[str, Any]) -> list[str]:
     """The arguments that are partly hidden only because they repeat a redacted value, which the agent chose."""
     return [key for key, value in arguments.items() if _REPEAT in jsontext.dumps(value)]
@@ -50,6 +60,14 @@ class _Redactor:
         self._hash_text = hash_text
         self._values = _texts_of(list(_values_at(arguments, pointers))) if pointers else []
         self._long = _finder([text for text in self._values if len(text) >= _SHORTEST_REPEAT], arguments, pointers)
+
+    def recognise(self, placeholders: set[str], value: Any) -> None:
+        """Learn the values behind these placeholders, by hashing the texts, words and short phrases in `value`."""
+        texts = list(_texts_outside(value, ()))
+        phrases = (phrase for text in texts for phrase in _phrases(text))
+        guesses = {*texts[:_MOST_GUESSES], *islice(phrases, _MOST_GUESSES)}
+        forms = [*guesses, *(int(guess) for guess in guesses if re.fullmatch("[0-9]{1,100}", guess))]
+        self._values = _texts_of([form for form in forms if self._placeholder(form) in placeholders])
 
     def in_action(self, value: Any, pointers: tuple[Path, ...], path: tuple[str | int, ...]) -> Any:
         if () in pointers:
@@ -135,6 +153,15 @@ def _texts_outside(value: Any, pointers: tuple[Path, ...]) -> Iterator[str]:
     for key, item in _children(value):
         yield key
         yield from _texts_outside(item, _below(pointers, key))
+
+
+def _phrases(text: str) -> Iterator[str]:
+    words = list(islice(re.finditer(r"\S+", text), _MOST_GUESSES))
+    for at, first in enumerate(words):
+        yield from re.split(r"[=:,;\"'()]", first[0].rstrip("."))
+        for last in words[at : at + _LONGEST_PHRASE]:
+            phrase = text[first.start() : last.end()]
+            yield from {phrase, phrase.strip("\"'()[],.;:!?")}
 
 
 def _texts_of(values: list[Any]) -> list[str]:

@@ -11,10 +11,11 @@ from policies.services.drafts import (
 )
 from policies.services.imports import confirm_import, stage_import, with_operations
 from policies.services.publishing import publish
-from policies.services.second_person import conclude_change, require_second_person, submit
+from policies.services.second_person import apply_change, close_change, require_second_person, submit
 
 __all__ = [
-    "conclude_change",
+    "apply_change",
+    "close_change",
     "confirm_import",
     "discard_draft",
     "move_rule",

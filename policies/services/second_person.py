@@ -6,7 +6,7 @@ from accounts.actors import Actor
 from accounts.models import Workspace
 from accounts.selectors import directory
 from audit.services import record
-from core.errors import Conflict, Refusal
+from core.errors import Conflict
 from core.transactions import write
 from policies import selectors, signals
 from policies.models import Draft, PendingChange, PolicyVersion
@@ -47,13 +47,21 @@ def require_second_person(actor: Actor, *, required: bool) -> PendingChange | No
     return None
 
 
-def conclude_change(approval_id: str, *, agreed: bool) -> PendingChange | None:
-    """Carry out or drop the change that this request was about. Call it in the transaction that resolves the request."""
-    change = PendingChange.objects.filter(pk=approval_id, state=PendingChange.WAITING).first()
-    if change:
-        change.state = _apply(change) if agreed else PendingChange.DECLINED
-        change.save(update_fields=["state"])
-    return change
+def apply_change(change: PendingChange) -> dict[str, int | bool]:
+    """Once a second person has agreed. Refuses if the author has lost the right, or another version came first."""
+    author = replace(Actor.of_person(change.author), channel="system")
+    if change.data is None:
+        author.require("policy_author", "admin")
+        _switch(author, required=False, approval_id=change.approval_id)
+        return {"second_person_publishes": False}
+    version = publish(author, change.data, base_version=change.base_version, note=change.note, approval_id=change.pk)
+    Draft.objects.filter(author=change.author, data=change.data).delete()
+    return {"version": version.number}
+
+
+def close_change(change: PendingChange, *, agreed: bool, applied: bool) -> None:
+    change.state = change.APPLIED if applied else change.OVERTAKEN if agreed else change.DECLINED
+    change.save(update_fields=["state"])
 
 
 def _ask(actor: Actor, change: PendingChange) -> PendingChange:
@@ -65,21 +73,6 @@ def _ask(actor: Actor, change: PendingChange) -> PendingChange:
         (change.approval_id,) = signals.second_person_needed(actor, change)
         change.save(force_insert=True)
     return change
-
-
-def _apply(change: PendingChange) -> str:
-    author = replace(Actor.of_person(change.author), channel="system")
-    try:
-        with write():
-            if change.data is None:
-                author.require("policy_author", "admin")
-                _switch(author, required=False, approval_id=change.approval_id)
-            else:
-                publish(author, change.data, base_version=change.base_version, note=change.note, approval_id=change.pk)
-                Draft.objects.filter(author=change.author, data=change.data).delete()
-    except Refusal:
-        return PendingChange.OVERTAKEN
-    return PendingChange.APPLIED
 
 
 def _switch(actor: Actor, *, required: bool, **facts: str) -> None:

@@ -65,7 +65,8 @@ class Command(BaseCommand):
         for result in results:
             self._say(f"FAILED   {result.name}: {result.failure}" if result.failure else f"ok       {result.name}")
         failed = sum(bool(result.failure) for result in results)
-        summary = f"Rules: {len(policy.rules)}. Examples passed: {len(results) - failed} of {len(results)}. Warnings: {len(findings)}."
+        passed = f"{len(results) - failed} of {len(results)}"
+        summary = f"Rules: {len(policy.rules)}. Examples passed: {passed}. Warnings: {len(findings)}."
         if failed or (strict and findings):
             raise CommandError(summary)
         self._say(summary)
