@@ -1,0 +1,4 @@
+from core.api import route
+from runtimes.api import Executions
+
+api = [route("executions", Executions, "api-executions")]
