@@ -2,10 +2,9 @@ from datetime import timedelta
 from typing import Any
 
 from django import forms
-from django.utils.html import format_html
 
 from accounts import selectors
-from accounts.forms.fields import PersonField
+from accounts.forms.fields import PersonField, explained
 from accounts.models import Workspace
 from accounts.rules.scopes import SCOPES
 from accounts.signals import runtime_names
@@ -47,7 +46,7 @@ class TokenForm(forms.Form):
     def __init__(self, *args: Any, for_agent: bool, **kwargs: Any) -> None:
         super().__init__(*args, auto_id="token_%s", initial={"lifetime": "" if for_agent else "90"}, **kwargs)
         self.fields["scopes"].choices = [  # type: ignore[attr-defined]
-            (scope, format_html('<span>{} <span class="muted">{}</span></span>', scope, meaning))
+            (scope, explained(scope, meaning))
             for scope, meaning in SCOPES.items()
             if not (for_agent and scope in ("decide", "policies"))
         ]

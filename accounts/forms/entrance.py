@@ -1,9 +1,19 @@
 from typing import Any
 
+from allauth.account.forms import LoginForm
 from django import forms
 from django.contrib.auth.password_validation import validate_password
 
 from accounts.forms.fields import AddressField, zone_choices
+
+
+class SignInForm(LoginForm):
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.fields["login"] = AddressField(label="Email address")
+        self.fields["password"].help_text = ""
+        del self.fields["password"].widget.attrs["placeholder"]
+        self.fields["login"].widget.attrs["autocomplete"] = "username"
 
 
 class PasswordForm(forms.Form):

@@ -3,6 +3,7 @@ from typing import Any
 
 from django import forms
 from django.core.exceptions import ValidationError
+from django.utils.html import format_html
 from pydantic import TypeAdapter
 from pydantic import ValidationError as ShapeError
 
@@ -48,6 +49,10 @@ def name_and_address(person: Person) -> str:
     """Anyone can choose any name, so a list to pick from always shows the address too."""
     name = "".join(character for character in person.name if character.isprintable())
     return f"{name} ({person.email})" if name else person.email
+
+
+def explained(label: str, meaning: str) -> str:
+    return format_html('<span>{} <span class="meaning">{}</span></span>', label, meaning)
 
 
 def zone_choices() -> list[tuple[str, str]]:

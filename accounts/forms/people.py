@@ -2,18 +2,14 @@ from collections.abc import Iterable
 from typing import Any
 
 from django import forms
-from django.utils.html import format_html
 
 from accounts import selectors
 from accounts.actors import Actor
-from accounts.forms.fields import AddressField, ListField, PersonField, name_and_address, zone_choices
+from accounts.forms.fields import AddressField, ListField, PersonField, explained, name_and_address, zone_choices
 from accounts.models import Grant, Workspace
 from accounts.rules import ROLES
 
-_ROLE_CHOICES = [
-    (role, format_html('<span>{} <span class="muted">{}</span></span>', role.replace("_", " ").capitalize(), meaning))
-    for role, meaning in ROLES.items()
-]
+_ROLE_CHOICES = [(role, explained(role.replace("_", " ").capitalize(), meaning)) for role, meaning in ROLES.items()]
 
 
 def _offer(form: forms.Form, field: str, choices: Iterable[tuple[str, str]]) -> None:

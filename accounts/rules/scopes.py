@@ -2,13 +2,13 @@
 
 SCOPES = {
     "read": "Read and wait for anything that the holder may see.",
-    "approvals": "Propose, claim, report, reconcile, reopen, cancel, comment and redeliver.",
+    "approvals": "Propose, claim, report and every other change to a request, except deciding.",
     "decide": "Approve, deny and edit.",
     "runs": "Create, assign and cancel runs, and send events and traces.",
     "policies": "Publish and simulate policies.",
 }
 
-_WRITES = {"approvals": "approvals", "runs": "runs", "traces": "runs", "policies": "policies"}
+_WRITES = {"approvals": "approvals", "resumes": "approvals", "runs": "runs", "traces": "runs", "policies": "policies"}
 
 
 def scope_needed(method: str, path: str) -> str | None:

@@ -19,6 +19,8 @@ from django.views.decorators.http import require_POST
 from accounts import sessions
 from accounts.access import View, memberships, refusal_page
 from accounts.adapters import sso_url, too_many_attempts
+from accounts.forms.entrance import SignInForm
+from accounts.models import Workspace
 from core.errors import NotFound, Unavailable
 
 
@@ -40,12 +42,9 @@ def from_allauth(view: View, *, limited_for: int = 60) -> View:
 
 
 class SignInView(LoginView):
+    form_class = SignInForm
+
     def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
-        form = kwargs["form"] = kwargs.get("form") or self.get_form()
-        form.fields["login"].label = "Email address"
-        form.fields["password"].help_text = ""
-        for field in form.fields.values():
-            field.widget.attrs.pop("placeholder", None)
         return {**super().get_context_data(**kwargs), **_sso_link(self.request)}
 
 
@@ -75,7 +74,7 @@ def switch_workspace(request: HttpRequest) -> HttpResponse:
     return redirect(settings.LOGIN_REDIRECT_URL)
 
 
-def _workspaces(request: HttpRequest) -> list[Any]:
+def _workspaces(request: HttpRequest) -> list[Workspace]:
     """One workspace's requirement must not shut someone out of their others."""
     workspaces = [person.workspace for person in memberships(request)]
     return workspaces if len(workspaces) > 1 else []
