@@ -46,7 +46,7 @@ class TokenAuthentication(BaseAuthentication):
         return "Bearer"
 
 
-class _Description(OpenApiAuthenticationExtension):  # type: ignore[no-untyped-call]
+class _Description(OpenApiAuthenticationExtension):
     target_class = TokenAuthentication
     name = "token"
 

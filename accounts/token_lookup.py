@@ -34,7 +34,7 @@ def find_token(digest: str) -> Token | None:
         agent.workspace, agent.owner, token.agent = workspace, person, agent
     else:
         token.person = person
-    return token  # type: ignore[no-any-return]
+    return token
 
 
 @cache

@@ -43,8 +43,8 @@ class TokenForm(forms.Form):
         required=False,
     )
 
-    def __init__(self, *args: Any, for_agent: bool, **kwargs: Any) -> None:
-        super().__init__(*args, auto_id="token_%s", initial={"lifetime": "" if for_agent else "90"}, **kwargs)
+    def __init__(self, data: Any = None, *, for_agent: bool) -> None:
+        super().__init__(data, auto_id="token_%s", initial={"lifetime": "" if for_agent else "90"})
         self.fields["scopes"].choices = [  # type: ignore[attr-defined]
             (scope, explained(scope, meaning))
             for scope, meaning in SCOPES.items()

@@ -37,7 +37,7 @@ class ListField(forms.CharField):
         return ", ".join(value) if isinstance(value, list) else value
 
 
-class PersonField(forms.ModelChoiceField):  # type: ignore[type-arg]
+class PersonField(forms.ModelChoiceField):
     def __init__(self, **options: Any) -> None:
         super().__init__(Person.objects.none(), **{"empty_label": "Choose a person", **options})
 
