@@ -16,7 +16,7 @@ _SECTIONS = (
     ("audit", "Audit", ("auditor",)),
     ("settings", "Settings", ()),
 )
-_BELONGS_TO = {"requests": "inbox", "accounts": "settings"}
+_BELONGS_TO = {"approvals": "inbox", "accounts": "settings"}
 
 
 @register.simple_tag

@@ -33,6 +33,12 @@ def visible(value: object) -> SafeString:
 
 
 @register.filter
+def revealed(value: object) -> str:
+    """As `visible`, for where no markup may go: a page's title, an attribute."""
+    return text.reveal(str(value))
+
+
+@register.filter
 def inert(value: object, limit: int = 300) -> str:
     """For any text from an agent or a person in a mail."""
     return text.inert(str(value), limit)
@@ -112,7 +118,7 @@ def line_diff(before: str, after: str) -> dict[str, Any]:
 
 
 @register.inclusion_tag("components/error_summary.html")
-def error_summary(*sources: BaseForm | str | None) -> dict[str, Any]:
+def error_summary(*sources: BaseForm | str | list[BaseForm | str] | None) -> dict[str, Any]:
     """Goes above the heading. Takes any number of forms and plain messages."""
     return {"errors": [error for source in sources if source for error in _errors_of(source)]}
 
@@ -158,7 +164,9 @@ def _word_diff(change: diffs.Change) -> SafeString | None:
     return markup.spans_html(diffs.diff_words(change.before, change.after)) if change.is_long_text else None
 
 
-def _errors_of(source: BaseForm | str) -> list[tuple[str, str]]:
+def _errors_of(source: BaseForm | str | list[BaseForm | str]) -> list[tuple[str, str]]:
+    if isinstance(source, list):
+        return [error for one in source for error in _errors_of(one)]
     if not isinstance(source, BaseForm):
         return [("", str(source))]
     errors = [("", str(message)) for message in source.non_field_errors()]

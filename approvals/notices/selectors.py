@@ -1,0 +1,128 @@
+"""Reads for notices: preferences, who was told, and a request put briefly."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime
+
+from django.utils import timezone
+
+from accounts.models import Workspace
+from accounts.rules import PersonFacts
+from accounts.selectors import directory
+from approvals.models import Approval
+from approvals.notices.models import CHAT, Notice, Preference
+from approvals.notices.rules import Kind, wording
+from approvals.rules.states import Status
+from approvals.selectors import case_of, decisions_of
+from core import links
+from core.text import format_moment, format_money, inert
+from deliveries.models import Delivery
+
+Row = wording.Row
+_ABOUT: dict[str, str] = {
+    Kind.REQUEST: "asked to decide",
+    Kind.REMINDER: "reminded",
+    Kind.ESCALATION: "told of the escalation",
+    Kind.FLAGGED: "told that too few can approve",
+    Kind.OUTCOME: "told the outcome",
+    Kind.DIGEST: "in a digest",
+}
+
+
+@dataclass(frozen=True)
+class Told:
+    who: str
+    about: str
+    at: datetime
+    state: str
+    """`sent`, `kept` (there is no mail server), `held` (for the rest of a burst), `pending` or `failed`."""
+    error: str = ""
+
+
+def preference_of(person_id: str) -> Preference:
+    return Preference.objects.filter(pk=person_id).first() or Preference(person_id=person_id)
+
+
+def occasion_of(approval: Approval) -> str:
+    """Changes whenever the same people should hear of the request again."""
+    moment = approval.stage_index if approval.status == Status.PENDING else approval.status
+    return f"{approval.revision}/{approval.times_asked}/{moment}"
+
+
+def who_was_told(approval: Approval, workspace: Workspace) -> list[Told]:
+    notices = list(Notice.objects.filter(approval=approval).order_by("created_at", "pk"))
+    deliveries = Delivery.objects.defer("payload").in_bulk({notice.delivery_id for notice in notices})
+    people = directory(workspace)
+    return [_told(notice, people.get(notice.recipient), deliveries.get(notice.delivery_id)) for notice in notices]
+
+
+def brief_of(approval: Approval, workspace: Workspace, kind: str) -> wording.Brief:
+    """Times are in the active zone."""
+    pending = approval.status == Status.PENDING
+    cost = format_money(*approval.estimated_cost) if approval.estimated_cost else ""
+    cost += " before the edit" if cost and approval.changes else ""
+    deadline = _local(approval.deadline)
+    facts = [("Agent", inert(approval.agent.name)), ("Money", inert(cost))]
+    facts += _asking_rows(approval, workspace, kind) if pending else _outcome_rows(approval)
+    return wording.Brief(
+        title=inert(approval.title, 200),
+        url=links.absolute("review", approval.id),
+        status=approval.status,
+        glance=", ".join(filter(None, (inert(cost), f"by {deadline}" if pending else approval.status))),
+        facts=[(label, text) for label, text in facts if text],
+        arguments=_step_rows(approval) if approval.is_plan else wording.argument_rows(approval.arguments),
+    )
+
+
+def _asking_rows(approval: Approval, workspace: Workspace, kind: str) -> list[Row]:
+    requester = directory(workspace).get(approval.requester_id)
+    rows = [
+        ("Asked for by", inert(requester and requester.name or approval.requested_by) or "Requester unknown"),
+        ("Why", inert(approval.why_asked)),
+    ]
+    if stage := case_of(approval, workspace).stage:
+        group = inert(stage.stage.group)
+        rows.append(("Needs", f"{stage.missing} approval{'s' * (stage.missing > 1)} from {group}"))
+        if kind == Kind.ESCALATION:
+            wider = inert(", ".join(stage.groups[1:]))
+            rows.append(("Escalated", f"It was still waiting for {group}, so {wider} may now decide it too."))
+    if kind == Kind.FLAGGED:
+        rows.append(("What to do", "Add a reviewer to the group, or reroute the request on its page."))
+    return [*rows, ("Decide by", f"{_local(approval.deadline)}. After that it expires, and nothing runs.")]
+
+
+def _outcome_rows(approval: Approval) -> list[Row]:
+    decisions = decisions_of(approval)
+    final = "deny" if approval.status == Status.DENIED else "approve"
+    deciders = [one for one in decisions if one.decision == final and one.revision == approval.revision]
+    editors = [one for one in decisions if one.decision == "edit"]
+    decided = approval.status in (Status.APPROVED, Status.DENIED)
+    return [
+        ("Outcome", f"{approval.status.capitalize()} on {_local(approval.resolved_at or approval.deadline)}"),
+        ("Decided by", _names(one.person.label for one in deciders) if decided else ""),
+        ("Edited by", _names(one.person.label for one in editors)),
+        ("Reason", inert(approval.reason)),
+    ]
+
+
+def _step_rows(approval: Approval) -> list[Row]:
+    titles = {f"Step {number}": step.get("title", "") for number, step in enumerate(approval.steps, 1)}
+    return wording.argument_rows(titles)
+
+
+def _names(labels: Iterable[str]) -> str:
+    return inert(", ".join(dict.fromkeys(labels)))
+
+
+def _local(moment: datetime) -> str:
+    return format_moment(timezone.localtime(moment))
+
+
+def _told(notice: Notice, person: PersonFacts | None, delivery: Delivery | None) -> Told:
+    who = "Chat" if notice.recipient == CHAT else (person.name or person.email) if person else "A former member"
+    about = _ABOUT[notice.kind]
+    if delivery is None:  # not queued yet, or since removed by retention
+        return Told(who, about, notice.queued_at or notice.created_at, "sent" if notice.queued_at else "held")
+    if delivery.delivered_at:
+        return Told(who, about, delivery.delivered_at, "kept" if delivery.kept else "sent")
+    return Told(who, about, delivery.created_at, delivery.state, delivery.last_error)

@@ -1,0 +1,128 @@
+"""Planned notices into the outbox, those of a burst in one message."""
+
+import logging
+from collections.abc import Sequence
+from datetime import datetime
+from zoneinfo import ZoneInfo
+
+from django.db import InterfaceError, OperationalError
+from django.db.models import Max, Min, QuerySet
+from django.utils import timezone
+
+from accounts.models import Person, Workspace
+from accounts.selectors import time_zone_of
+from approvals.models import Approval
+from approvals.notices.models import CHAT, Notice
+from approvals.notices.rules import Kind, timing, wording
+from approvals.notices.selectors import brief_of, occasion_of
+from approvals.rules.states import Status
+from approvals.selectors import visible_approvals
+from accounts.actors import Actor
+from core import links
+from core.background import stopping
+from core.transactions import lock_key, write
+from deliveries.models import Delivery
+from deliveries.services import enqueue_chat, enqueue_mail
+
+logger = logging.getLogger(__name__)
+
+_MOST_MERGED = 900
+_STATE = ("status", "revision", "times_asked", "stage_index", "deadline", "short_handed")
+
+
+def send_notices() -> None:
+    unsent = Notice.objects.filter(queued_at__isnull=True)
+    for workspace_id, recipient, kind in list(unsent.values_list("workspace_id", "recipient", "kind").distinct()):
+        if stopping.is_set():
+            return
+        lane = Notice.objects.filter(workspace_id=workspace_id, recipient=recipient, kind=kind)
+        try:
+            if _may_leave(lane, kind):
+                _send_lane(lane, workspace_id, recipient, kind)
+        except (OperationalError, InterfaceError):
+            raise
+        except Exception:  # one recipient's trouble must not hold up the others
+            logger.exception("Could not write the %s notice for %s.", kind, recipient)
+
+
+def mail(person: Person, kind: str, count: int, listed: Sequence[Approval]) -> str:
+    """Queue one mail about `count` requests, of which it shows those `listed`."""
+    with timezone.override(time_zone_of(person)):
+        briefs = [brief_of(approval, person.workspace, kind) for approval in listed]
+    context = {
+        "headline": wording.headline(kind, count, briefs),
+        "briefs": briefs,
+        "single": briefs[0] if count == 1 else None,
+        "left_out": count - len(briefs),
+        "is_outcome": kind == Kind.OUTCOME,
+        "workspace": person.workspace.slug,
+        "inbox_url": links.absolute("inbox"),
+        "settings_url": links.absolute("settings-notices"),
+    }
+    return enqueue_mail(
+        person.workspace_id,
+        person.email,
+        subject=wording.subject(kind, count, briefs),
+        template="notices/emails/notice",
+        context=context,
+        subject_id=listed[0].id,
+    )
+
+
+def forget_content(workspace_id: str, subject_ids: list[str]) -> None:
+    """A merged message is filed under only one of the requests that it quotes."""
+    quoting = Notice.objects.filter(approval_id__in=subject_ids).values("delivery_id")
+    Delivery.objects.filter(workspace_id=workspace_id, pk__in=quoting).update(payload="")
+
+
+def _may_leave(lane: QuerySet[Notice], kind: str) -> bool:
+    held = lane.filter(queued_at__isnull=True).aggregate(
+        oldest=Min("created_at"), newest=Max("created_at"), soonest_deadline=Min("approval__deadline")
+    )
+    last = lane.filter(queued_at__isnull=False).order_by("-queued_at").values_list("queued_at", flat=True).first()
+    return bool(held["oldest"]) and timing.may_leave(timing.Held(kind, last_message_at=last, **held), timezone.now())
+
+
+def _send_lane(lane: QuerySet[Notice], workspace_id: str, recipient: str, kind: str) -> None:
+    with write():
+        lock_key(f"notices:{workspace_id}:{recipient}:{kind}")
+        if not _may_leave(lane, kind):  # another worker came first
+            return
+        now = timezone.now()
+        unsent = lane.filter(queued_at__isnull=True).select_related("approval").order_by("approval__deadline", "pk")
+        held = list(unsent.only("kind", "occasion", *(f"approval__{name}" for name in _STATE))[:_MOST_MERGED])
+        current = [notice for notice in held if _still_holds(notice, now)]
+        about = list(dict.fromkeys(notice.approval_id for notice in current))
+        if delivery_id := about and _message(workspace_id, recipient, kind, about):
+            lane.filter(pk__in=[notice.pk for notice in current]).update(queued_at=now, delivery_id=delivery_id)
+        lane.filter(pk__in=[notice.pk for notice in held], queued_at__isnull=True).delete()
+
+
+def _still_holds(notice: Notice, now: datetime) -> bool:
+    approval = notice.approval
+    if not f"{notice.occasion}/".startswith(f"{occasion_of(approval)}/"):
+        return False
+    if notice.kind == Kind.FLAGGED:
+        return approval.short_handed
+    return approval.status != Status.PENDING or now < approval.deadline
+
+
+def _message(workspace_id: str, recipient: str, kind: str, approval_ids: list[str]) -> str | None:
+    if recipient == CHAT:
+        return _chat(Workspace.objects.get(pk=workspace_id), kind, approval_ids)
+    person = Person.objects.select_related("workspace").filter(pk=recipient, active=True).first()
+    # They may have lost the right to see these while the notices were held.
+    listed = _listed(Actor.of_person(person), approval_ids) if person else []
+    return mail(person, kind, len(approval_ids), listed) if person and listed else None
+
+
+def _chat(workspace: Workspace, kind: str, approval_ids: list[str]) -> str | None:
+    with timezone.override(ZoneInfo(workspace.time_zone)):
+        briefs = [brief_of(approval, workspace, kind) for approval in _listed(Actor.system(workspace), approval_ids)]
+    text = wording.chat_text(kind, len(approval_ids), briefs, links.absolute("inbox"))
+    return enqueue_chat(workspace.id, text, approval_ids[0])
+
+
+def _listed(reader: Actor, approval_ids: list[str]) -> list[Approval]:
+    found = visible_approvals(reader).filter(pk__in=approval_ids[: wording.MOST_LISTED])
+    return list(found.select_related("agent").order_by("deadline", "pk"))

@@ -1,0 +1,1 @@
+"""Pure helpers of the pages. No Django."""

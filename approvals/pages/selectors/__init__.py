@@ -1,0 +1,1 @@
+"""What the Inbox and Review pages read. Each function takes the actor."""

@@ -1,0 +1,1 @@
+"""The Inbox and Review pages: parse, call one service, present."""

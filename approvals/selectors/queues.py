@@ -1,0 +1,42 @@
+"""What a person can decide now, soonest deadline first."""
+
+from collections.abc import Iterator
+from datetime import datetime
+
+from django.db.models import Q
+
+from accounts.actors import Actor
+from approvals.models import Approval
+from approvals.selectors.cases import WITH_DECISIONS, seat_of
+from approvals.selectors.visibility import asking_for
+from core.errors import Forbidden
+
+Place = tuple[datetime, str]
+"""A request's deadline and id, which order the queue."""
+
+_CHUNK = 60
+_LARGE = ("search", "sealed_resume_token", "sealed_result", "before", "after", "summary")
+
+
+def decidable_by(actor: Actor, *, most_read: int = 1200) -> Iterator[Approval]:
+    return (approval for approval in queue_of(actor, most_read=most_read) if may_approve(actor, approval))
+
+
+def queue_of(actor: Actor, after: Place | None = None, *, most_read: int) -> Iterator[Approval]:
+    """The requests that name the actor's groups, those included from which segregation bars them."""
+    asking = asking_for(actor).select_related("agent", "run").defer(*_LARGE).order_by("deadline", "pk")
+    for _ in range(0, most_read, _CHUNK):
+        later = Q(deadline__gte=after[0]) & ~Q(deadline=after[0], pk__lte=after[1]) if after else Q()
+        chunk = list(asking.filter(later).prefetch_related(WITH_DECISIONS)[:_CHUNK])
+        yield from chunk
+        if len(chunk) < _CHUNK:
+            return
+        after = chunk[-1].deadline, chunk[-1].id
+
+
+def may_approve(actor: Actor, approval: Approval) -> bool:
+    try:
+        seat_of(actor, approval)
+    except Forbidden:
+        return False
+    return True

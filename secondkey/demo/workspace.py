@@ -1,0 +1,77 @@
+"""The demo's set-up file."""
+
+import json
+
+SLUG = "demo"
+AGENT = "support"
+RUNTIME = "toy-shop"
+REQUESTER = "dana@example.com"
+COLLEAGUES = ("ana@example.com", "bo@example.com")
+SECRET_VARIABLE = "SECONDKEY_DEMO_WEBHOOK_SECRET"  # noqa: S105 - the variable's name
+
+
+def setup_file(resume_url: str) -> str:
+    return f"""
+workspace: {SLUG}
+people:
+  - email: {REQUESTER}
+    name: Dana
+    roles: [reviewer, admin, operator, auditor, policy_author]
+    groups: [support-leads]
+  - {{email: {COLLEAGUES[0]}, name: Ana, roles: [reviewer, operator, auditor], groups: [support-leads]}}
+  - {{email: {COLLEAGUES[1]}, name: Bo, roles: [reviewer, policy_author], groups: [support-leads, finance]}}
+runtimes:
+  - {{name: {RUNTIME}, kind: webhook, url: {json.dumps(resume_url)}, secret_env: {SECRET_VARIABLE}}}
+agents:
+  - {{name: {AGENT}, owner: {REQUESTER}, runtime: {RUNTIME}}}
+{_POLICY}"""
+
+
+_POLICY = """\
+policy:
+  tools:
+    get_order: {effect: read}
+    change_address:
+      effect: unsafe
+      title: "Change the delivery address of order {order}"
+      schema:
+        type: object
+        required: [order, address, courier_note]
+        properties:
+          order: {enum: [W1042]}
+          address:
+            type: object
+            required: [street, city, postcode, country]
+            properties:
+              street: {type: string, minLength: 1}
+              city: {type: string, minLength: 1}
+              postcode: {type: string, minLength: 1}
+              country: {enum: [GB, IE]}
+          courier_note: {type: string}
+    refund:
+      effect: unsafe
+      title: "Refund {amount} on order {order}"
+      redact: [/card]
+      schema:
+        type: object
+        required: [order, amount, card]
+        properties:
+          order: {enum: [W0977]}
+          amount: {type: number, exclusiveMinimum: 0, maximum: 620}
+          card: {type: string}
+  totals:
+    refunded_today: {tools: [refund], by: args.order, sum: args.amount, over: 24h}
+  rules:
+    - {name: reads, when: 'tool.effect == "read"', then: allow}
+    - name: address changes
+      tools: [change_address]
+      then: review
+      stages: [{group: support-leads}]
+      deadline: 4h
+    - name: large refunds
+      tools: [refund]
+      when: totals.refunded_today > 500
+      then: review
+      stages: [{group: support-leads}, {group: finance}]
+  default: {then: review, stages: [{group: support-leads}]}
+"""
