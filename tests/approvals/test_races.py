@@ -1,0 +1,116 @@
+"""Races, on PostgreSQL: SQLite's single writer would hide a missing lock."""
+
+import threading
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+
+import pytest
+from django.db import connection
+
+from approvals import tasks
+from approvals.models import Approval
+from tests.approvals.test_limits import TOTALS
+from tests.support.world import POLICY, World
+
+pytestmark = [pytest.mark.postgres, pytest.mark.django_db(transaction=True)]
+
+
+@pytest.fixture
+def world():
+    made = World()
+    made.add_runtime()
+    for who in [*made.people, *made.agents]:
+        made.token(who)
+    return made
+
+
+def at_once(calls):
+    barrier = threading.Barrier(len(calls))
+
+    def run(call):
+        barrier.wait()
+        try:
+            # Past the pool's size the server answers 503, and a client sends the same again.
+            while (response := call()) is not None and response.status_code == 503:
+                connection.close()
+            return response
+        finally:
+            connection.close()
+
+    with ThreadPoolExecutor(len(calls)) as pool:
+        return list(pool.map(run, calls))
+
+
+def posting(world, path, body, who="support"):
+    return partial(world.send, "POST", path, body, who=who)
+
+
+def claiming(world, approval, claim_id):
+    return posting(world, f"/approvals/{approval['id']}/claim", {"claim_id": claim_id, "action": approval["action"]})
+
+
+def approving(world, approval, who):
+    seen = {"decision": "approve", "revision": 1, "fingerprint": approval["fingerprint"]}
+    return posting(world, f"/approvals/{approval['id']}/decisions", seen, who)
+
+
+def proposing(world, run, call_id, tool="refund"):
+    action = {"tool": tool, "arguments": {"order": "W1", "customer": "c1", "amount": 90}}
+    return posting(world, "/approvals", {"run": run, "call_id": call_id, "action": action})
+
+
+def test_32_claims_at_once_give_one_go_ahead(world):
+    approval = world.approved()
+
+    answers = at_once([claiming(world, approval, f"claim-{n}") for n in range(32)])
+    assert Counter(answer.json().get("code", "go") for answer in answers) == {"go": 1, "in_progress": 31}
+
+
+def test_two_approvers_at_once_complete_a_quorum_of_two(world):
+    for _ in range(8):
+        approval = world.approved(arguments={"order": "W1", "amount": 620})
+
+        answers = at_once([approving(world, approval, who) for who in ("bo", "cy")])
+        assert sorted(answer.json()["status"] for answer in answers) == ["approved", "pending"]
+        assert len(world.resumes(approval)) == 1
+
+
+def test_the_same_proposal_at_once_in_a_new_run_makes_one_request(world):
+    """Field report 2."""
+    answers = at_once([proposing(world, "new", "same")] * 16)
+
+    assert Counter(answer.status_code for answer in answers) == {201: 1, 200: 15}
+    assert Approval.objects.count() == 1
+
+
+def test_a_claim_and_a_cancel_never_both_win(world):
+    for _ in range(8):
+        approval = world.approved()
+
+        answers = at_once([claiming(world, approval, "c"), posting(world, f"/approvals/{approval['id']}/cancel", {})])
+        assert sorted(answer.status_code for answer in answers) == [200, 409]
+
+
+def test_expiry_racing_a_late_click_gives_one_outcome(world, clock):
+    """Field report 11."""
+    approval = world.propose()
+    clock(days=2)
+
+    at_once([tasks.sweep_timers, tasks.sweep_timers, approving(world, approval, "ana")])
+    assert [one["data"]["approval"]["status"] for one in world.resumes(approval)] == ["expired"]
+
+
+def test_a_total_holds_against_32_proposals_at_once(world):
+    world.publish(TOTALS)
+
+    answers = at_once([proposing(world, f"run-{n}", "1") for n in range(32)])
+    assert Counter(answer.json()["status"] for answer in answers) == {"approved": 4, "pending": 28}
+
+
+@pytest.mark.parametrize("per", [{"per": "run"}, {"per": "agent", "over": "1h"}, {"per": "workspace", "over": "1h"}])
+def test_a_budget_holds_against_32_proposals_at_once(world, per):
+    world.publish({**POLICY, "budgets": [{**per, "max_actions": 5}]})
+
+    answers = at_once([proposing(world, "one" if per["per"] == "run" else f"run-{n}", str(n), "get_order") for n in range(32)])
+    assert Counter(answer.json()["reason_code"] for answer in answers) == {None: 5, "budget_exceeded": 27}
