@@ -255,10 +255,10 @@ class Migration(migrations.Migration):
         ),
         migrations.AddIndex(
             model_name='tally',
-            index=models.Index(fields=['key', 'at'], name='tally_window'),
+            index=models.Index(fields=['key', 'at'], name='approval_tally_window'),
         ),
         migrations.AddConstraint(
             model_name='tally',
-            constraint=models.UniqueConstraint(fields=('approval', 'step', 'key'), name='tally_once'),
+            constraint=models.UniqueConstraint(fields=('approval', 'step', 'key'), name='approval_tally_once'),
         ),
     ]

@@ -84,8 +84,8 @@ class Tally(models.Model):
     at = models.DateTimeField()
 
     class Meta:
-        constraints = (models.UniqueConstraint(fields=["approval", "step", "key"], name="tally_once"),)
-        indexes = (models.Index(fields=["key", "at"], name="tally_window"),)
+        constraints = (models.UniqueConstraint(fields=["approval", "step", "key"], name="approval_tally_once"),)
+        indexes = (models.Index(fields=["key", "at"], name="approval_tally_window"),)
 
     def __str__(self) -> str:
         return f"{self.approval_id} adds {self.amount}"

@@ -67,7 +67,11 @@ def wait_ended(approval: Approval, now: datetime) -> None:
 
 
 def effect_changed(approval: Approval, now: datetime) -> None:
-    effect: dict[str, Any] = {"operation_id": approval.operation_id, "state": approval.effect_state, "destination": approval.destination}
+    effect: dict[str, Any] = {
+        "operation_id": approval.operation_id,
+        "state": approval.effect_state,
+        "destination": approval.destination,
+    }
     effect |= {"duplicate": True} if approval.duplicate_effect else {}
     receipt(approval, "effect", now, effect_class=approval.effect_class, **effect)
 

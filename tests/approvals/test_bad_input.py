@@ -33,9 +33,17 @@ BAD = {
     "time without offset": (body(more=', "deadline": "2030-01-01T00:00:00"'), "/deadline", "offset"),
     "impossible date": (body(more=', "deadline": "2030-02-31T00:00:00Z"'), "/deadline", "day"),
     "misspelt key": (body(more=', "requestedBy": "a@b.c"'), "/requestedBy", "Did you mean 'requested_by'"),
-    "money": (body(more=', "estimated_cost": {"amount": "1,5", "currency": "EUR"}'), "/estimated_cost/amount", "decimal"),
+    "money": (
+        body(more=', "estimated_cost": {"amount": "1,5", "currency": "EUR"}'),
+        "/estimated_cost/amount",
+        "decimal",
+    ),
     "lease": (body(more=', "claim": {"claim_id": "x", "lease": "soon"}'), "/claim/lease", "duration"),
-    "endless lease": (body(more=', "claim": {"claim_id": "x", "lease": ' + "9" * 400 + "}"), "/claim/lease", "100 years"),
+    "endless lease": (
+        body(more=', "claim": {"claim_id": "x", "lease": ' + "9" * 400 + "}"),
+        "/claim/lease",
+        "100 years",
+    ),
     "step alone": (body(more=', "step": 1'), "", "plan_id"),
 }
 
@@ -81,7 +89,9 @@ def test_every_failure_under_the_api_is_a_problem_response(world):
         "forbidden": world.send("POST", "/approvals", body(), who="omar"),
     }
 
-    assert {response.json()["code"]: response["Content-Type"] for response in answers.values()} == dict.fromkeys(answers, "application/problem+json")
+    assert {response.json()["code"]: response["Content-Type"] for response in answers.values()} == dict.fromkeys(
+        answers, "application/problem+json"
+    )
 
 
 def test_a_trailing_slash_makes_no_difference(world):

@@ -20,7 +20,13 @@ def unknown(world, *args, **body):
 
 
 @pytest.mark.parametrize(
-    "change", [{"arguments": {"order": "W1", "amount": 60}}, {"tool": "charge"}, {"destination": "elsewhere"}, {"destination": None}]
+    "change",
+    [
+        {"arguments": {"order": "W1", "amount": 60}},
+        {"tool": "charge"},
+        {"destination": "elsewhere"},
+        {"destination": None},
+    ],
 )
 def test_any_change_to_the_action_is_refused_and_recorded(world, change):
     """Promise 1 and field report 4."""

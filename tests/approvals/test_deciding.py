@@ -22,7 +22,9 @@ def only(**rule):
 def away(world, absent, stand_in, by=None):
     now = timezone.now()
     actor = world.actor(by) if by else world.system
-    accounts.add_absence(actor, world.people[absent], world.people[stand_in], now - timedelta(seconds=1), now + timedelta(days=2))
+    accounts.add_absence(
+        actor, world.people[absent], world.people[stand_in], now - timedelta(seconds=1), now + timedelta(days=2)
+    )
 
 
 def test_stages_are_taken_in_order_and_each_needs_its_quorum(world):
@@ -100,7 +102,10 @@ def test_a_stand_in_decides_for_the_absent_member_and_both_are_on_record(world):
     away(world, "ana", "max")
 
     decided = world.decide(world.propose(), by="max")
-    assert decided["decisions"][0] | {"by": "max@example.com", "on_behalf_of": "ana@example.com"} == decided["decisions"][0]
+    assert (
+        decided["decisions"][0] | {"by": "max@example.com", "on_behalf_of": "ana@example.com"}
+        == decided["decisions"][0]
+    )
     world.claim(decided)
 
 
@@ -231,7 +236,9 @@ def test_a_proposal_can_only_shorten_the_deadline(world):
 
 def test_a_condition_that_fails_never_lowers_the_bar(world):
     """Promise 4."""
-    world.publish({"rules": [{"name": "small", "when": "args.missing < 5", "then": "allow"}], "default": {"then": "allow"}})
+    world.publish(
+        {"rules": [{"name": "small", "when": "args.missing < 5", "then": "allow"}], "default": {"then": "allow"}}
+    )
     approval = world.propose()
 
     assert approval["status"] == "pending"
@@ -252,7 +259,11 @@ def test_a_decision_commits_with_its_audit_entry_and_resume_or_not_at_all(world,
     assert (world.read(approval), world.resumes(approval)) == (approval, [])
 
     world.decide(approval)
-    assert [entry.action for entry in world.audit(approval)] == ["approval.proposed", "approval.decided", "approval.approved"]
+    assert [entry.action for entry in world.audit(approval)] == [
+        "approval.proposed",
+        "approval.decided",
+        "approval.approved",
+    ]
     assert len(world.resumes(approval)) == 1
 
 
@@ -268,7 +279,9 @@ def test_escalation_gives_its_recipients_the_right_to_decide_once_due(world, clo
 
 
 def test_escalation_is_timed_from_the_start_of_its_stage(world, clock):
-    world.publish(only(stages=[{"group": "support-leads"}, {"group": "finance", "escalate": [{"after": "1h", "to": "managers"}]}]))
+    world.publish(
+        only(stages=[{"group": "support-leads"}, {"group": "finance", "escalate": [{"after": "1h", "to": "managers"}]}])
+    )
     approval = world.propose()
     clock(minutes=50)
     world.decide(approval)
@@ -340,7 +353,14 @@ def test_each_sees_only_what_is_theirs_and_workspaces_never_see_each_other(world
         assert (place.send("GET", f"/approvals/{approval['id']}", who=who).status_code == 200) == listed
         return listed
 
-    assert [who for who in [*world.people, *world.agents] if sees(world, who)] == ["ana", "dana", "max", "omar", "ida", "support"]
+    assert [who for who in [*world.people, *world.agents] if sees(world, who)] == [
+        "ana",
+        "dana",
+        "max",
+        "omar",
+        "ida",
+        "support",
+    ]
     assert not any(sees(other, who) for who in [*other.people, *other.agents])
     other.decide(approval, expect=404)
     other.claim(approval, expect=404)

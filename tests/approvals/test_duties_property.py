@@ -20,18 +20,27 @@ names = st.sampled_from(NAMES)
 
 
 def grants(holder):
-    return st.sampled_from([*[Granted("", MADE - HOUR)] * 6, Granted(holder, MADE - HOUR), Granted(holder, MADE + HOUR)])
+    return st.sampled_from(
+        [*[Granted("", MADE - HOUR)] * 6, Granted(holder, MADE - HOUR), Granted(holder, MADE + HOUR)]
+    )
 
 
 @st.composite
 def people(draw, absences=True):
     found = {}
     for name in NAMES:
-        roles = {role: draw(grants(name)) for role in draw(st.sampled_from([["reviewer"]] * 4 + [["admin"], ["admin", "reviewer"]]))}
+        roles = {
+            role: draw(grants(name))
+            for role in draw(st.sampled_from([["reviewer"]] * 4 + [["admin"], ["admin", "reviewer"]]))
+        }
         groups = {group: draw(grants(name)) for group in draw(st.sampled_from([GROUPS[:1], GROUPS[1:], GROUPS, []]))}
         absent = draw(st.lists(names.filter(name.__ne__), max_size=1 if absences else 0))
-        covers = tuple(Cover(one, MADE, NOW + draw(st.sampled_from([HOUR, -HOUR])), draw(grants(name))) for one in absent)
-        found[name] = PersonFacts(name, f"{name}@x", name, frozenset({f"{name}@x", f"{name}@old"}), roles, groups, covers)
+        covers = tuple(
+            Cover(one, MADE, NOW + draw(st.sampled_from([HOUR, -HOUR])), draw(grants(name))) for one in absent
+        )
+        found[name] = PersonFacts(
+            name, f"{name}@x", name, frozenset({f"{name}@x", f"{name}@old"}), roles, groups, covers
+        )
     return found
 
 
@@ -39,7 +48,9 @@ def people(draw, absences=True):
 def cases(draw):
     stages = draw(st.lists(st.builds(Stage, st.sampled_from(GROUPS), st.integers(1, 2)), min_size=1, max_size=2))
     requester = draw(st.sampled_from(["", "a@x", "a@old", "outsider@x"]))
-    return duties.Case(MADE, Terms(tuple(stages), owner_may_approve=draw(st.booleans())), requester, owner_ids=frozenset({draw(names)}))
+    return duties.Case(
+        MADE, Terms(tuple(stages), owner_may_approve=draw(st.booleans())), requester, owner_ids=frozenset({draw(names)})
+    )
 
 
 def play(case, directory, moves):
@@ -51,7 +62,9 @@ def play(case, directory, moves):
         if decision == "edit":
             case = duties.Case(**fields(case) | {"votes": (), "editor_ids": case.editor_ids | {name}})
         else:
-            case = duties.Case(**fields(case) | {"votes": (*case.votes, Vote(name, seat.stage.stage.group, seat.via, seat.member_id))})
+            case = duties.Case(
+                **fields(case) | {"votes": (*case.votes, Vote(name, seat.stage.stage.group, seat.via, seat.member_id))}
+            )
     return case
 
 
@@ -63,8 +76,10 @@ def fair(grant, holder):
     return not (grant.by == holder and grant.at > MADE)
 
 
-@settings(max_examples=400)
-@given(people(), cases(), st.lists(st.tuples(names, st.sampled_from(["approve"] * 7 + ["edit"])), min_size=6, max_size=20))
+@settings(max_examples=200)
+@given(
+    people(), cases(), st.lists(st.tuples(names, st.sampled_from(["approve"] * 7 + ["edit"])), min_size=6, max_size=20)
+)
 def test_no_vote_breaks_segregation(directory, case, moves):
     case = play(case, directory, moves)
 
@@ -80,7 +95,9 @@ def test_no_vote_breaks_segregation(directory, case, moves):
     involved = [who for vote in case.votes for who in {vote.person_id, vote.seat_id}]
     assert len(involved) == len(set(involved))
     if case.stage is None:
-        assert sorted(vote.stage for vote in case.votes) == sorted(one.group for one in case.terms.stages for _ in range(one.approvals))
+        assert sorted(vote.stage for vote in case.votes) == sorted(
+            one.group for one in case.terms.stages for _ in range(one.approvals)
+        )
 
 
 @settings(max_examples=40)

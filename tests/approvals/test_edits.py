@@ -121,7 +121,10 @@ def test_changes_hold_only_plain_operations_across_several_edits(world):
     copied = world.decide(moved, "edit", changes=[{"op": "copy", "from": "/new", "path": "/tags/-"}])
 
     assert [change["op"] for change in copied["changes"]] == ["remove", "add", "add"]
-    assert jsonpatch.apply_patch(copied["original_action"]["arguments"], copied["changes"]) == {"new": "a", "tags": ["x", "a"]}
+    assert jsonpatch.apply_patch(copied["original_action"]["arguments"], copied["changes"]) == {
+        "new": "a",
+        "tags": ["x", "a"],
+    }
 
 
 def test_a_form_always_asks_a_person(world):
@@ -184,7 +187,9 @@ def test_a_plans_steps_count_towards_totals_once(world):
     world.publish(
         {
             "totals": {"paid": {"tools": ["pay"], "sum": "args.amount", "over": "24h"}},
-            "rules": [{"name": "large", "when": "totals.paid > 100", "then": "review", "stages": [{"group": "support-leads"}]}],
+            "rules": [
+                {"name": "large", "when": "totals.paid > 100", "then": "review", "stages": [{"group": "support-leads"}]}
+            ],
             "default": {"then": "allow"},
         }
     )

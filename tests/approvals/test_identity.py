@@ -10,7 +10,9 @@ from runs.models import Run
 
 
 def test_a_request_carries_its_fingerprint_owner_deadline_and_policy(world):
-    approval = world.propose(arguments={"order": "W1", "amount": 620}, destination="payments", requested_by=" Dana@Example.com")
+    approval = world.propose(
+        arguments={"order": "W1", "amount": 620}, destination="payments", requested_by=" Dana@Example.com"
+    )
 
     assert approval["status"] == "pending"
     assert approval["fingerprint"] == fingerprint("refund", {"amount": 620, "order": "W1"}, "payments")
@@ -139,7 +141,12 @@ def test_a_refused_proposal_leaves_no_run_behind(world, wrong):
 
 def test_a_batch_answers_each_proposal_in_order(world):
     def one(run, call, tool, **more):
-        return {"run": run, "call_id": call, "action": {"tool": tool, "arguments": {"order": "W1", "amount": 1}}, **more}
+        return {
+            "run": run,
+            "call_id": call,
+            "action": {"tool": tool, "arguments": {"order": "W1", "amount": 1}},
+            **more,
+        }
 
     proposals = [
         one("a", "1", "refund"),

@@ -6,7 +6,9 @@ from tests.support.world import POLICY
 
 TOTALS = {
     "totals": {"refunded": {"tools": ["refund"], "by": "args.customer", "sum": "args.amount", "over": "24h"}},
-    "rules": [{"name": "large", "when": "totals.refunded > 400", "then": "review", "stages": [{"group": "support-leads"}]}],
+    "rules": [
+        {"name": "large", "when": "totals.refunded > 400", "then": "review", "stages": [{"group": "support-leads"}]}
+    ],
     "default": {"then": "allow"},
 }
 
@@ -32,7 +34,9 @@ def test_a_total_holds_within_one_batch(world):
     world.publish(TOTALS)
     action = {"tool": "refund", "arguments": {"customer": "c1", "amount": "90.00"}}
 
-    batch = world.post("/approvals/batch", {"proposals": [{"run": "a", "call_id": str(n), "action": action} for n in range(5)]})
+    batch = world.post(
+        "/approvals/batch", {"proposals": [{"run": "a", "call_id": str(n), "action": action} for n in range(5)]}
+    )
     assert [one["status"] for one in batch["results"]] == ["approved"] * 4 + ["pending"]
 
 

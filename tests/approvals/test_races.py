@@ -112,5 +112,7 @@ def test_a_total_holds_against_32_proposals_at_once(world):
 def test_a_budget_holds_against_32_proposals_at_once(world, per):
     world.publish({**POLICY, "budgets": [{**per, "max_actions": 5}]})
 
-    answers = at_once([proposing(world, "one" if per["per"] == "run" else f"run-{n}", str(n), "get_order") for n in range(32)])
+    answers = at_once(
+        [proposing(world, "one" if per["per"] == "run" else f"run-{n}", str(n), "get_order") for n in range(32)]
+    )
     assert Counter(answer.json()["reason_code"] for answer in answers) == {None: 5, "budget_exceeded": 27}
