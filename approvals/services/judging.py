@@ -63,7 +63,7 @@ def hide(approval: Approval, value: Any) -> Any:
     if value is None or value == "":
         return value
     policy = policy_at(approval.workspace_id, approval.redaction_version)
-    return policy.redact(approval.tool, {}, partial(keyed_hash, approval.workspace_id)).hide(value)
+    return policy.hide_again(approval.tool, approval.arguments or {}, value, partial(keyed_hash, approval.workspace_id))
 
 
 def digest_of(workspace_id: str, value: Any) -> str:
