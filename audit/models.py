@@ -46,7 +46,9 @@ class Entry(models.Model):
             ),
             *(
                 models.Index(
-                    fields=("workspace_id", name, "seq"), name=f"entry_by_{name}", condition=Q(**{f"{name}__isnull": False})
+                    fields=("workspace_id", name, "seq"),
+                    name=f"entry_by_{name}",
+                    condition=Q(**{f"{name}__isnull": False}),
                 )
                 for name in SEARCHED_FACTS
             ),

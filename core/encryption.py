@@ -26,7 +26,10 @@ def decrypt(stored: str) -> str:
         return ""
     prefix, _, sealed = stored.partition(".")
     generation = int(prefix.removeprefix("k"))
-    key = keyring.generations(keyring.FIELDS).get(generation) or keyring.generations(keyring.FIELDS, fresh=True)[generation]
+    key = (
+        keyring.generations(keyring.FIELDS).get(generation)
+        or keyring.generations(keyring.FIELDS, fresh=True)[generation]
+    )
     return keyring.unseal(key, sealed).decode(errors="surrogatepass")
 
 

@@ -57,7 +57,9 @@ def load(purpose: str, scope: str = "") -> Generations:
     rows = Key.objects.filter(purpose=purpose, scope=scope, revoked_at=None)
     if not (found := list(rows)):
         wrapped = wrap(_first_key(purpose, scope), settings.SECRET_KEY)
-        Key.objects.bulk_create([Key(purpose=purpose, scope=scope, generation=1, wrapped=wrapped)], ignore_conflicts=True)
+        Key.objects.bulk_create(
+            [Key(purpose=purpose, scope=scope, generation=1, wrapped=wrapped)], ignore_conflicts=True
+        )
         found = list(rows.all())
     return {key.generation: unwrap(key.wrapped, settings.SECRET_KEY) for key in found}
 

@@ -35,7 +35,10 @@ def read_keys(text: str) -> TrustedKeys:
     """Every Ed25519 public key in a PEM file, by id."""
     blocks = ["".join(body.split()) for body in _PEM.findall(text)]
     try:
-        keys = [load_pem_public_key(f"-----BEGIN PUBLIC KEY-----\n{body}\n-----END PUBLIC KEY-----".encode()) for body in blocks]
+        keys = [
+            load_pem_public_key(f"-----BEGIN PUBLIC KEY-----\n{body}\n-----END PUBLIC KEY-----".encode())
+            for body in blocks
+        ]
     except (ValueError, UnsupportedAlgorithm):
         keys = []
     trusted = {key_id(key): key for key in keys if isinstance(key, Ed25519PublicKey)}

@@ -43,7 +43,10 @@ class Chain:
 
 
 def verify_export(
-    lines: Iterable[str], trusted: TrustedKeys, kept: Sequence[Record] = (), visit: Callable[[Record], None] | None = None
+    lines: Iterable[str],
+    trusted: TrustedKeys,
+    kept: Sequence[Record] = (),
+    visit: Callable[[Record], None] | None = None,
 ) -> Record:
     """Return the closing checkpoint of a whole export, or raise `Broken`. `kept` are checkpoints received earlier."""
     pinned = _pinned_hashes(kept, trusted)
@@ -65,7 +68,9 @@ def verify_export(
         except Broken as fault:
             raise Broken(f"Line {number}: {fault.detail}") from None
     if not closing:
-        raise Broken(f"Line {number + 1}: the tail was cut off after entry {chain.seq or 0}. No signed checkpoint follows.")
+        raise Broken(
+            f"Line {number + 1}: the tail was cut off after entry {chain.seq or 0}. No signed checkpoint follows."
+        )
     for checkpoint in kept:
         _check_covered(checkpoint, closing)
     return closing
@@ -112,7 +117,9 @@ def _pinned_hashes(kept: Sequence[Record], trusted: TrustedKeys) -> dict[int, se
 def _check_pins(entry: Record, pinned: dict[int, set[str]]) -> None:
     for seq, found in ((entry["seq"] - 1, entry.get("prev")), (entry["seq"], entry["hash"])):
         if seq in pinned and pinned[seq] != {found}:
-            raise Broken(f"Entry {seq} differs from the checkpoint that you kept: the chain was rewritten at or before it.")
+            raise Broken(
+                f"Entry {seq} differs from the checkpoint that you kept: the chain was rewritten at or before it."
+            )
 
 
 def _check_covered(kept: Record, closing: Record) -> None:

@@ -4,11 +4,12 @@ from collections.abc import Iterator
 
 from django.apps import apps
 from django.db import models
+from django.db.models import Value
 from django.db.models.functions import Cast
 from django.utils import timezone
 
 from core import keyring
-from core.encryption import EncryptedTextField, decrypt
+from core.encryption import EncryptedTextField, decrypt, encrypt
 from core.errors import Conflict, Invalid
 from core.models import Key
 from core.transactions import write
@@ -20,7 +21,9 @@ def revoke(purpose: str, generation: int, scope: str = "") -> None:
     """Stop publishing a signing key and signing with it, as after a leak."""
     in_use = keyring.load(purpose, scope)
     if generation not in in_use:
-        raise Invalid(f"There is no generation {generation} to revoke. There are: {', '.join(map(str, sorted(in_use)))}.")
+        raise Invalid(
+            f"There is no generation {generation} to revoke. There are: {', '.join(map(str, sorted(in_use)))}."
+        )
     if generation == max(in_use):
         raise Conflict("key_in_use", f"Generation {generation} is the one in use. Rotate first.")
     Key.objects.filter(purpose=purpose, scope=scope, generation=generation).update(revoked_at=timezone.now())
@@ -41,8 +44,11 @@ def encrypt_again() -> int:
 
 
 def _encrypted_columns() -> Iterator[tuple[type[models.Model], str]]:
+    """Encrypted fields, and the `sealed_` columns that their models decrypt only on demand."""
     for model in apps.get_models():
-        yield from ((model, field.name) for field in model._meta.local_fields if isinstance(field, EncryptedTextField))
+        for field in model._meta.local_fields:
+            if isinstance(field, EncryptedTextField) or field.name.startswith("sealed_"):
+                yield model, field.name
 
 
 def _encrypt_column(model: type[models.Model], name: str, newest: int) -> int:
@@ -52,6 +58,10 @@ def _encrypt_column(model: type[models.Model], name: str, newest: int) -> int:
     while batch:
         with write():
             # Only if the value is still the one that was read: the server goes on writing meanwhile.
-            changed += sum(rows.filter(pk=pk, stored=stored).update(**{name: decrypt(stored)}) for pk, stored in batch)
+            changed += sum(rows.filter(pk=pk, stored=stored).update(**{name: _renewed(stored)}) for pk, stored in batch)
         batch = list(old.filter(pk__gt=batch[-1][0])[:_BATCH])
     return changed
+
+
+def _renewed(stored: str) -> Value:
+    return Value(encrypt(decrypt(stored)), output_field=models.TextField())

@@ -101,7 +101,9 @@ def _append(pending: list[tuple[Entry, dict[str, bytes]]]) -> None:
         for entry, hashed in chains[workspace_id]:
             seq += 1
             entry.seq, entry.at, entry.prev = seq, now, prev
-            entry.digests = {name: salted_digest(salt_of(workspace_id, seq, name), value) for name, value in hashed.items()}
+            entry.digests = {
+                name: salted_digest(salt_of(workspace_id, seq, name), value) for name, value in hashed.items()
+            }
             entry.hash = prev = entry_hash(entry.body())
     rows.insert([entry for entry, _ in pending])
 

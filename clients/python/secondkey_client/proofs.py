@@ -56,7 +56,8 @@ class ProofVerifier:
         self._destination = destination
         self._leeway = leeway
         self._saved = jwt.PyJWKSet.from_dict(dict(keys)) if keys is not None else None
-        self._published = jwt.PyJWKClient(f"{self._issuer}/.well-known/jwks.json", timeout=10)
+        # No cooldown: a proof signed just after a rotation must not be refused as foreign.
+        self._published = jwt.PyJWKClient(f"{self._issuer}/.well-known/jwks.json", timeout=10, cooldown_duration=0)
 
     def verify(
         self, token: str | None, tool: str, arguments: Mapping[str, Any], *, at: datetime | None = None

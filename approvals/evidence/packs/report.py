@@ -1,0 +1,48 @@
+"""The pack's readable report: one page that needs no server, script or other file."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from datetime import UTC
+from typing import Any
+
+from django.db.models import Count
+from django.template.loader import render_to_string
+from django.utils import timezone
+
+from accounts.models import Workspace
+from approvals.evidence.exceptions import KINDS, during
+from approvals.evidence.exports import requests_in
+from approvals.evidence.schemas import Period
+from approvals.evidence.story import revisions_of
+from approvals.models import Approval
+from audit.selectors import chain_of
+
+_EXCEPTIONS_LISTED = 100
+
+
+def report(workspace: Workspace, period: Period, names: dict[str, str]) -> Iterator[str]:
+    """Tells every request in which a person was asked. What the policy settled alone is counted, and is in the CSV."""
+    yield _render("head", workspace=workspace, period=period, now=timezone.now(), **_summary(workspace.id, period))
+    for batch in requests_in(workspace.id, period):
+        told = [approval for approval in batch if approval.asked_at or approval.has_decisions]
+        entries = defaultdict(list)
+        for entry in chain_of(workspace.id).filter(subject_id__in=[approval.id for approval in told]):
+            entries[entry.subject_id].append(entry)
+        for approval in told:
+            yield _render("request", approval=approval, revisions=revisions_of(approval, entries[approval.id], names))
+    yield "</main></body></html>\n"
+
+
+def _summary(workspace_id: str, period: Period) -> dict[str, Any]:
+    approvals = Approval.objects.filter(during(period, "created_at"), workspace_id=workspace_id)
+    counts = approvals.values("status", "effect_state").annotate(count=Count("*")).order_by("status", "effect_state")
+    exceptions = [
+        (kind, kind.rows(workspace_id, period).count(), kind.page(workspace_id, period, _EXCEPTIONS_LISTED))
+        for kind in KINDS
+    ]
+    return {"counts": list(counts), "exceptions": exceptions}
+
+
+def _render(part: str, **context: Any) -> str:
+    with timezone.override(UTC):
+        return render_to_string(f"evidence/report/{part}.html", context)

@@ -1,0 +1,94 @@
+"""Searching the chain. Each filter leads an index that ends in `seq`, so a page costs the same at any size."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from django.db.models import QuerySet
+
+from accounts.actors import Actor
+from accounts.models import Agent, Person
+from approvals.evidence.schemas import Period, Search
+from approvals.models import Approval
+from audit import selectors
+from audit.models import Entry
+from core.schemas import normal_address
+
+READERS = ("auditor", "operator")
+
+_VOTES = {"approved": "approve", "denied": "deny", "edited": "edit"}
+
+
+@dataclass(frozen=True)
+class Line:
+    """An entry, with the names behind its ids."""
+
+    entry: Entry
+    who: str
+    about: str
+    """A request's title, or the name of a person or agent. Empty for anything else."""
+
+    @property
+    def is_request(self) -> bool:
+        return bool(self.about) and self.entry.subject_id.startswith("apr_")
+
+    @property
+    def what(self) -> str:
+        return self.entry.action.replace("approval.", "request.").replace(".", " ")
+
+    @property
+    def details(self) -> dict[str, Any]:
+        entry = self.entry
+        known = {"action": entry.action, "roles": entry.roles, **entry.facts, "policy_version": entry.policy_version}
+        return {name: value for name, value in known.items() if value not in (None, "")} | {"hash": entry.hash}
+
+
+def search(actor: Actor, query: Search) -> QuerySet[Entry]:
+    actor.require(*READERS)
+    wanted = {
+        "actor_id": _actor_id(actor.workspace_id, query.person) if query.person else "",
+        "subject_id": query.subject,
+        **{name: getattr(query, name) for name in ("tool", "rule", "action")},
+    }
+    entries = selectors.chain_of(actor.workspace_id).filter(**{name: value for name, value in wanted.items() if value})
+    if query.outcome:
+        # Whoever looks for what a person approved means each of their votes, not only those that ended a request.
+        votes = _VOTES if wanted["actor_id"].startswith("per_") and not query.action else {}
+        entries = entries.filter(outcome=votes.get(query.outcome, query.outcome))
+    return within(entries, actor.workspace_id, query)
+
+
+def within(entries: QuerySet[Entry], workspace_id: str, period: Period) -> QuerySet[Entry]:
+    if period.since:
+        entries = entries.filter(seq__gte=selectors.first_since(workspace_id, period.since))
+    if period.until:
+        entries = entries.filter(seq__lt=selectors.first_since(workspace_id, period.until))
+    return entries
+
+
+def lines_for(workspace_id: str, entries: list[Entry], names: dict[str, str] | None = None) -> list[Line]:
+    names = names or names_in(workspace_id)
+    subjects = {entry.subject_id for entry in entries}
+    rows = Approval.objects.filter(pk__in=subjects).values_list("pk", "workspace_id", "title")
+    titles = {pk: title for pk, owner, title in rows if owner == workspace_id}
+    return [
+        Line(
+            entry,
+            names.get(entry.actor_id, entry.actor_id),
+            titles.get(entry.subject_id) or names.get(entry.subject_id, ""),
+        )
+        for entry in entries
+    ]
+
+
+def names_in(workspace_id: str) -> dict[str, str]:
+    """The chain knows actors by id only, so that a name can be erased."""
+    people: Iterable[Any] = Person.objects.filter(workspace_id=workspace_id).values_list("pk", "email")
+    agents: Iterable[Any] = Agent.objects.filter(workspace_id=workspace_id).values_list("pk", "name")
+    return {"system": "Secondkey", **dict(people), **dict(agents)}
+
+
+def _actor_id(workspace_id: str, name: str) -> str:
+    people = Person.objects.filter(workspace_id=workspace_id, email=normal_address(name)).values_list("pk", flat=True)
+    agents = Agent.objects.filter(workspace_id=workspace_id, name=name).values_list("pk", flat=True)
+    return people.first() or agents.first() or name

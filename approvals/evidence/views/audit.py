@@ -1,0 +1,122 @@
+"""The Audit pages."""
+
+from datetime import timedelta
+from typing import Any
+
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.urls import reverse
+from django.utils import timezone
+from django.views.decorators.http import require_http_methods, require_safe
+
+from accounts.access import page
+from accounts.actors import Actor
+from approvals.evidence import watching
+from approvals.evidence.exceptions import KINDS
+from approvals.evidence.forms import PeriodForm, SearchForm
+from approvals.evidence.search import READERS, lines_for, names_in, search
+from approvals.evidence.story import story_of
+from approvals.models import Approval
+from audit import guards, selectors
+from audit.models import Checkpoint
+from core.errors import NotFound
+from policies.selectors import policy_at
+
+_PAGE = 50
+_PREVIEW = 5
+_USUAL_PERIOD = timedelta(days=90)
+_TABS = {"audit": "Search", "audit-exceptions": "Exceptions", "audit-chain": "Chain", "audit-exports": "Export"}
+_USUAL_ACTIONS = (
+    "approval.proposed approval.decided approval.approved approval.denied approval.claimed approval.refused approval.read "
+    "run.read policy.published role.granted group.granted token.issued audit.exported data.erased"
+)
+
+
+def show(request: HttpRequest, tab: str, template: str, context: dict[str, Any]) -> HttpResponse:
+    tabs = [{"label": label, "url": reverse(name), "current": name == tab} for name, label in _TABS.items()]
+    status = 400 if "form" in context and context["form"].errors else 200
+    return render(request, f"evidence/{template}.html", {"tabs": tabs, **context}, status=status)
+
+
+@require_safe
+@page(*READERS)
+def entries(request: HttpRequest, actor: Actor) -> HttpResponse:
+    form, names, found = SearchForm(request.GET), names_in(actor.workspace_id), []
+    if form.is_valid():
+        matches, before = search(actor, form.search()), form.cleaned_data["before"]
+        found = list((matches.filter(seq__lt=before) if before else matches).order_by("-seq")[: _PAGE + 1])
+    policy = policy_at(actor.workspace_id, actor.workspace.policy_version)
+    suggestions = {
+        "actors": sorted(name for key, name in names.items() if key != "system"),
+        "tools": sorted(policy.tools),
+        "rules": [rule.name for rule in policy.rules],
+        "outcomes": form.outcomes,
+        "actions": _USUAL_ACTIONS.split(),
+    }
+    context = {
+        "form": form,
+        "lines": lines_for(actor.workspace_id, found[:_PAGE], names),
+        "suggestions": suggestions,
+        "filters": _query(request) if any(request.GET.get(name) for name in form.field_order) else "",
+        **_paging(request, found[_PAGE - 1].seq if len(found) > _PAGE else None),
+    }
+    return show(request, "audit", "search", context)
+
+
+@require_safe
+@page(*READERS, of=Approval)
+def story(request: HttpRequest, actor: Actor, id: str) -> HttpResponse:
+    told = story_of(actor, id, names_in(actor.workspace_id))
+    return render(request, "evidence/story.html", {"story": told, "approval": told.approval})
+
+
+@require_safe
+@page(*READERS)
+def exceptions(request: HttpRequest, actor: Actor) -> HttpResponse:
+    since = (timezone.localdate() - _USUAL_PERIOD).isoformat()
+    form, chosen = PeriodForm({"since": since, **request.GET.dict()}), request.GET.get("kind")
+    kinds = [kind for kind in KINDS if not chosen or kind.slug == chosen]
+    if not kinds:
+        raise NotFound
+    limit, sections, last = _PAGE if chosen else _PREVIEW, [], None
+    names, before = names_in(actor.workspace_id), request.GET.get("before", "") if chosen else ""
+    for kind in kinds if form.is_valid() else ():
+        found = kind.page(actor.workspace_id, form.period(), limit + 1, before)
+        last = found[limit - 1].key if chosen and len(found) > limit else None
+        rows = [(finding, names.get(finding.actor_id, finding.actor_id)) for finding in found[:limit]]
+        sections.append({"kind": kind, "count": kind.rows(actor.workspace_id, form.period()).count(), "rows": rows})
+    context = {"form": form, "sections": sections, "chosen": chosen, **_paging(request, last)}
+    return show(request, "audit-exceptions", "exceptions", context)
+
+
+@require_http_methods(["GET", "HEAD", "POST"])
+@page(*READERS, "admin")
+def chain(request: HttpRequest, actor: Actor) -> HttpResponse:
+    if request.method == "POST":
+        watching.ask_for_whole_check(actor)
+        messages.success(request, "The whole chain is being checked. Reload this page for the result.")
+        return redirect("audit-chain")
+    context = {
+        "head": selectors.chain_of(actor.workspace_id).order_by("-seq").first(),
+        "watch": watching.watch_of(actor.workspace),
+        "guarded": not guards.missing(),
+        "checkpoints": Checkpoint.objects.filter(workspace_id=actor.workspace_id).order_by("-seq")[:10],
+        "key": selectors.public_keys(actor.workspace_id),
+        "is_admin": actor.has("admin"),
+    }
+    return show(request, "audit-chain", "chain", context)
+
+
+def _query(request: HttpRequest, **changes: object) -> str:
+    query = request.GET.copy()
+    query.pop("before", None)
+    query.update({name: str(value) for name, value in changes.items()})
+    return query.urlencode()
+
+
+def _paging(request: HttpRequest, last: object) -> dict[str, str]:
+    return {
+        "next_url": f"?{_query(request, before=last)}" if last else "",
+        "first_url": f"?{_query(request)}" if request.GET.get("before") else "",
+    }

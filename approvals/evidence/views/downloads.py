@@ -1,0 +1,62 @@
+"""The Export page and its streamed files."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+
+from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
+from django.http.response import HttpResponseBase
+from django.utils import timezone
+from django.utils.http import content_disposition_header
+from django.views.decorators.http import require_GET, require_safe
+
+from accounts.access import page
+from accounts.actors import Actor
+from approvals.evidence import exports
+from approvals.evidence.forms import SearchForm
+from approvals.evidence.packs.writing import evidence_pack
+from approvals.evidence.search import READERS
+from approvals.evidence.views.audit import show
+from audit.rules.verifying import Broken
+from audit.selectors import public_keys
+from core.errors import NotFound
+
+_CSV = "text/csv; charset=utf-8"
+
+
+@require_GET
+@page(*READERS)
+def export(request: HttpRequest, actor: Actor) -> HttpResponseBase:
+    form, kind = SearchForm(request.GET), request.GET.get("kind")
+    if not kind or not form.is_valid():
+        return show(request, "audit-exports", "export", {"form": form})
+    match kind:
+        case "pack":
+            return _download(actor, "evidence.zip", "application/zip", evidence_pack(actor, form.period()))
+        case "chain":
+            lines = _even_if_unsigned(exports.chain_export(actor, form.period().since))
+            return _download(actor, "chain.jsonl", "application/jsonl", exports.in_pieces(lines))
+        case "requests":
+            return _download(actor, "requests.csv", _CSV, exports.in_pieces(exports.requests_csv(actor, form.period())))
+        case "entries":
+            return _download(actor, "entries.csv", _CSV, exports.in_pieces(exports.entries_csv(actor, form.search())))
+    raise NotFound
+
+
+@require_safe
+@page(*READERS, "admin")
+def key(request: HttpRequest, actor: Actor) -> HttpResponse:
+    disposition = content_disposition_header(as_attachment=True, filename=f"{actor.workspace.slug}-key.pem")
+    headers = {"Content-Disposition": disposition}
+    return HttpResponse(public_keys(actor.workspace_id), "application/x-pem-file", headers=headers)
+
+
+def _download(actor: Actor, name: str, content_type: str, pieces: Iterable[bytes]) -> StreamingHttpResponse:
+    filename = f"{actor.workspace.slug}-{timezone.localdate()}-{name}"
+    headers = {"Content-Disposition": content_disposition_header(as_attachment=True, filename=filename)}
+    return StreamingHttpResponse(pieces, content_type, headers=headers)
+
+
+def _even_if_unsigned(lines: Iterator[str]) -> Iterator[str]:
+    """A broken chain is still evidence. Verification names the missing checkpoint."""
+    with suppress(Broken):
+        yield from lines

@@ -1,0 +1,1 @@
+from tests.audit.fixtures import own_keys  # noqa: F401
