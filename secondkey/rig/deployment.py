@@ -34,6 +34,7 @@ class Deployment:
         webs: int = 1,
         workers: int = 1,
         arguments: Sequence[str] = (),
+        launcher: str = "secondkey",
     ) -> None:
         self.folder, self.database_url, self.data_dir = folder, database_url, folder / "data"
         self.data_dir.mkdir(parents=True, exist_ok=True)
@@ -44,7 +45,7 @@ class Deployment:
         self.env = {**clean_environment(), **self._settings(), **(env or {})}
         self.processes = {
             name: Process(
-                [sys.executable, "-m", "secondkey", "serve", *flags, *arguments], folder / f"{name}.log", self.env
+                [sys.executable, "-m", launcher, "serve", *flags, *arguments], folder / f"{name}.log", self.env
             )
             for name, flags in self._layout(workers).items()
         }

@@ -94,6 +94,11 @@ class Process:
 
         eventually(check, timeout, what=f"{self.log_file.stem} to start")
 
+    def family(self) -> list[int]:
+        """Its id and those of its children. Linux only."""
+        children = Path(f"/proc/{self.pid}/task/{self.pid}/children").read_text()
+        return [self.pid, *map(int, children.split())]
+
     def send_signal(self, number: int) -> None:
         if self.running:
             with suppress(ProcessLookupError):

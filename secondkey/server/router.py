@@ -8,9 +8,10 @@ import logging
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+from django.conf import settings
+
 from core import wakeups
 from core.errors import Refusal, Unavailable
-from secondkey.server import tuning
 from secondkey.server.bodies import Bodies
 from secondkey.server.exchange import Exchange, Message, Receive, Reply, Send, WsgiApp
 from secondkey.server.handler import Handler
@@ -29,8 +30,8 @@ class Router:
     def __init__(self, django: WsgiApp | None = None) -> None:
         self.waiters = Waiters()
         self._django = django or Handler()
-        self._pool = ThreadPoolExecutor(tuning.WEB_THREADS, thread_name_prefix="web")
-        self._turns = Turns(tuning.WEB_THREADS, tuning.MAX_QUEUED)
+        self._pool = ThreadPoolExecutor(settings.WEB_THREADS, thread_name_prefix="web")
+        self._turns = Turns(settings.WEB_THREADS, settings.MAX_QUEUED)
         self._bodies = Bodies()
         wakeups.announced.register(self.waiters.announce)
 
@@ -75,7 +76,7 @@ class Router:
             place = Place.FRONT if outcome is Outcome.ANNOUNCED else Place.BACK
 
     async def _park(self, exchange: Exchange, key: str, read_at: float, until: float) -> Outcome:
-        if self.waiters.count >= tuning.MAX_WAITING:
+        if self.waiters.count >= settings.MAX_WAITING:
             raise Unavailable("Too many callers are waiting. Ask again shortly.", retry_after=5)
         outcome = await self.waiters.wait(key, read_at=read_at, until=until, gone=exchange.receive)
         if outcome is Outcome.DISCONNECTED:

@@ -74,8 +74,12 @@ class Supervisor:
             _exit_now(130)
         self.asked_to_stop = True
 
+    def _give_up(self) -> None:
+        logger.warning("Some work did not stop in time. A sweep will take it up after the next start.")
+        _exit_now(0 if self.asked_to_stop else 1)
+
     def _stop(self) -> None:
-        last_resort = Timer(GRACE_SECONDS + 1, _exit_now, [0 if self.asked_to_stop else 1])
+        last_resort = Timer(GRACE_SECONDS + 1, self._give_up)
         last_resort.daemon = True
         last_resort.start()
         stopping.set()

@@ -2,19 +2,17 @@
 
 import ipaddress
 import socket
-import sys
 import time
-from contextlib import suppress
 from threading import Thread
 
 import uvicorn
 
 from core.errors import Invalid
 from secondkey.server.listener import listen
+from secondkey.server.open_files import allow_many_connections
 from secondkey.server.router import Router
 
 _BACKLOG = 4096
-_OPEN_FILES = 65_536
 # Above the 60 s that most proxies keep a connection idle, so that it is never the server that closes one in use.
 _KEEP_ALIVE_SECONDS = 75
 
@@ -63,7 +61,7 @@ class Web:
         ]
 
     def start(self) -> None:
-        _allow_many_connections()
+        allow_many_connections()
         for thread in self.threads:
             thread.start()
         while not self._server.started and self.threads[0].is_alive():
@@ -72,14 +70,3 @@ class Web:
     def stop(self) -> None:
         self._router.waiters.close()
         self._server.should_exit = True
-
-
-def _allow_many_connections() -> None:
-    if sys.platform == "win32":
-        return
-    import resource  # noqa: PLC0415 - not on Windows
-
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    wanted = _OPEN_FILES if hard == resource.RLIM_INFINITY else min(hard, _OPEN_FILES)
-    with suppress(ValueError, OSError):
-        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))

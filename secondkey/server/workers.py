@@ -14,7 +14,6 @@ from django.db import close_old_connections
 
 from core.background import PERIODIC, stopping
 from secondkey.celery import app
-from secondkey.server import tuning
 
 logger = logging.getLogger(__name__)
 
@@ -43,7 +42,7 @@ class Worker:
         controller = app.WorkController(
             hostname=f"secondkey@{socket.gethostname()}",
             pool_cls="threads",
-            concurrency=tuning.WORKER_THREADS,
+            concurrency=settings.WORKER_THREADS,
             without_heartbeat=True,
             without_mingle=True,
             without_gossip=True,
@@ -68,7 +67,7 @@ class Beat:
 
     def __init__(self) -> None:
         app.loader.import_default_modules()
-        self._pool = ThreadPoolExecutor(tuning.WORKER_THREADS, thread_name_prefix="stand-in")
+        self._pool = ThreadPoolExecutor(settings.WORKER_THREADS, thread_name_prefix="stand-in")
         self._queued: set[tuple[str, tuple[Any, ...]]] = set()
         self._lock = Lock()
         self.threads = [Thread(target=self._run, name="beat", daemon=True)]

@@ -24,7 +24,13 @@ def test_a_line_carries_the_ids_of_its_request_and_no_others():
 @pytest.mark.parametrize("formatter", [JsonFormatter(), TextFormatter()])
 @pytest.mark.parametrize(
     "text",
-    ["redis://:hunter2hunter2@cache:6379", "postgres://me:hunter2@@db/x", "Bearer hunter2hunter2", "whsec_hunter2=", "sk2_hunter2"],
+    [
+        "redis://:hunter2hunter2@cache:6379",
+        "postgres://me:hunter2@@db/x",
+        "Bearer hunter2hunter2",
+        "whsec_hunter2=",
+        "sk2_hunter2",
+    ],
 )
 def test_secrets_are_hidden_in_messages_and_exceptions(formatter, text):
     try:

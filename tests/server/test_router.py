@@ -5,11 +5,11 @@ import json
 import threading
 
 import pytest
+from django.conf import settings
 from django.http import HttpResponse, StreamingHttpResponse
 
 from core import wakeups
 from core.transactions import write
-from secondkey.server import tuning
 from secondkey.server.bodies import MIB, Bodies
 from secondkey.server.exchange import path_below
 from secondkey.server.router import Router
@@ -138,7 +138,7 @@ def test_a_parked_poll_holds_no_thread_and_answers_when_announced():
         router, threads = router_for(view), threading.active_count()
         calls = [Call(router) for _ in range(100)]
         await until(lambda: router.waiters.count == 100)
-        assert threading.active_count() <= threads + tuning.WEB_THREADS
+        assert threading.active_count() <= threads + settings.WEB_THREADS
         view.state = "approved"
         wakeups.announced(["apr_1"])
         return [await call.done() for call in calls]
@@ -198,8 +198,8 @@ def test_a_shutdown_answers_every_waiter_without_django():
     assert asyncio.run(scenario()) == (200, b"pending", 1)
 
 
-def test_past_the_limit_of_waiters_a_poll_is_told_when_to_come_back(monkeypatch):
-    monkeypatch.setattr(tuning, "MAX_WAITING", 0)
+def test_past_the_limit_of_waiters_a_poll_is_told_when_to_come_back(settings):
+    settings.MAX_WAITING = 0
     refused = ask(router_for(Pending()))
     assert (refused.status, refused.headers[b"retry-after"]) == (503, b"5")
 

@@ -1,0 +1,36 @@
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.http import require_POST, require_safe
+
+from accounts.access import page
+from accounts.actors import Actor
+from approvals import services as approvals
+from core.problems import reply
+from secondkey.server import health, heartbeats
+
+
+@require_safe
+def ready(request: HttpRequest) -> HttpResponse:
+    """Open to anyone, so it gives states and no detail."""
+    found = health.checks()
+    status = health.overall(found)
+    response = reply({"status": status, "checks": {check.name: check.state for check in found}})
+    if status == "unavailable":
+        response.status_code, response["Retry-After"] = 503, "2"
+    return response
+
+
+@require_safe
+@page("admin", "operator")
+def status(request: HttpRequest, actor: Actor) -> HttpResponse:
+    context = {"checks": health.checks(actor.workspace_id), "processes": heartbeats.alive(), "actor": actor}
+    return render(request, "server/status.html", context)
+
+
+@require_POST
+@page("operator")
+def release(request: HttpRequest, actor: Actor) -> HttpResponse:
+    approvals.release(actor)
+    messages.success(request, "Released. Requests whose outcome is unknown still need reconciling.")
+    return redirect("settings-status")
