@@ -1,0 +1,106 @@
+"""An operations lead sets up people, groups, a runtime and a two-stage policy without the shell."""
+
+import re
+
+import pytest
+
+from secondkey.rig.processes import eventually
+from tests.support.browser import check_page, screenshots
+
+pytestmark = pytest.mark.once
+
+PASSWORD = "correct horse battery"
+SUPPORT, FINANCE = "sam@ops.example.com", ("fay@ops.example.com", "finn@ops.example.com")
+
+
+def press(page, name, role="button"):
+    with page.expect_navigation():
+        page.get_by_role(role, name=name).first.click()
+
+
+def follow(page, *names):
+    for name in names:
+        press(page, name, "link")
+
+
+def choose_password(page, button):
+    for field in ("password1", "password2"):
+        page.fill(f"[name={field}]", PASSWORD)
+    press(page, button)
+
+
+def found_the_workspace(page, server):
+    page.goto(eventually(lambda: re.search(r"http\S+/join/[\w-]+/", server.log()), what="the first admin's link")[0])
+    screenshots(page, "first-admin")
+    check_page(page)
+    page.get_by_label("Workspace").fill("acme")
+    page.get_by_label("Your email address").fill("lead@ops.example.com")
+    choose_password(page, "Create workspace")
+
+
+def add_people_and_groups(page):
+    follow(page, "Settings", "People")
+    for email in (SUPPORT, *FINANCE):
+        follow(page, "Add a person")
+        page.get_by_label("Email address").fill(email)
+        if email == SUPPORT:
+            page.get_by_label("New groups").fill("support-leads")
+        press(page, "Add person")
+    follow(page, "Groups", "Add a group")
+    page.get_by_label("Name").fill("finance")
+    for email in FINANCE:
+        page.get_by_label(email).check()
+    press(page, "Save group")
+
+
+def add_runtime_and_agent(page, receiver):
+    follow(page, "Runtimes", "Webhook")
+    page.get_by_label("Name").fill("orders")
+    page.get_by_label("Address").fill(f"{receiver.url}/resume")
+    page.get_by_label("Signing secret").fill(receiver.secret)
+    press(page, "Add runtime")
+    follow(page, "Agents", "Add an agent")
+    page.get_by_label("Name").fill("support")
+    page.get_by_label("Runtime").select_option("orders")
+    press(page, "Add agent")
+    press(page, "Make token")
+    return page.inner_text("#new-token pre")
+
+
+def publish_two_stages(page):
+    follow(page, "Policies", "Add a rule")
+    page.fill("[name=name]", "refunds")
+    page.fill("[name=tools]", "refund")
+    page.check("[name=then][value=review]")
+    press(page, "Add a stage")
+    first, second = (page.get_by_role("group", name=f"Stage {number}") for number in (1, 2))
+    first.get_by_label("Group").fill("support-leads")
+    second.get_by_label("Group").fill("finance")
+    second.get_by_label("Approvals").fill("2")
+    press(page, "Save to draft")
+    follow(page, "Review and publish")
+    press(page, "Publish version 2")
+
+
+def test_from_an_empty_server_to_a_refund_that_three_people_approved(start_server, smtp, receiver, new_page):
+    server, lead = start_server(env={"EMAIL_URL": smtp.url}), new_page()
+    found_the_workspace(lead, server)
+    add_people_and_groups(lead)
+    agent = server.client(add_runtime_and_agent(lead, receiver))
+    publish_two_stages(lead)
+
+    action = {"tool": "refund", "arguments": {"order": "W1", "amount": 620}}
+    approval = agent.post("/approvals", json={"run": "ticket-1", "call_id": "1", "action": action}).json()
+    for email, group in zip((SUPPORT, *FINANCE), ("support-leads", "finance", "finance"), strict=True):
+        waiting = agent.get(f"/approvals/{approval['id']}").json()
+        assert (waiting["status"], waiting["owner"]) == ("pending", group)
+        page = new_page()
+        page.goto(smtp.wait_for(email, "Join acme").links[0])
+        choose_password(page, "Set password")
+        page.goto(approval["url"])
+        press(page, "Approve")
+
+    receiver.wait_for(1)
+    resumed = receiver.events()[0]["data"]["approval"]
+    assert (resumed["status"], [one["by"] for one in resumed["decisions"]]) == ("approved", [SUPPORT, *FINANCE])
+    assert not lead.errors
