@@ -1,0 +1,1 @@
+"""Where policies need requests: replaying past ones against a draft, and asking a second person to publish it."""

@@ -28,6 +28,10 @@ class RuleSentence:
     outcome: str
     details: str
 
+    def __str__(self) -> str:
+        when = f", when {self.condition or self.code}" if self.condition or self.code else ""
+        return f"For {self.subject}{when}, {self.outcome}. {self.details}".rstrip()
+
 
 def rule_sentence(rule: Rule) -> RuleSentence:
     rows = conditions_in(rule.when.source) if rule.when else None

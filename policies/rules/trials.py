@@ -55,6 +55,11 @@ def schema_denial(policy: Policy, faults: list[str]) -> Judgement:
     return Judgement("deny", "", reason, "schema", policy.default_terms)
 
 
+def plain_hash(text: str) -> str:
+    """For placeholders that are never stored."""
+    return hashlib.sha256(text.encode()).hexdigest()
+
+
 def check_examples(policy: Policy) -> list[ExampleResult]:
     return [
         ExampleResult(example.name or f"example {number}", _failure(example, try_sample(policy, example).judgement))
@@ -63,7 +68,7 @@ def check_examples(policy: Policy) -> list[ExampleResult]:
 
 
 def _facts_of(policy: Policy, sample: SampleShape) -> Facts:
-    hidden = policy.redact(sample.tool, sample.arguments, lambda text: hashlib.sha256(text.encode()).hexdigest())
+    hidden = policy.redact(sample.tool, sample.arguments, plain_hash)
     cost = sample.estimated_cost and (sample.estimated_cost.amount, sample.estimated_cost.currency)
     who = sample.agent, sample.agent_owner, sample.requested_by
     facts = Facts(sample.tool, hidden.arguments, sample.destination, *who, cost)
