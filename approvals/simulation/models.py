@@ -6,7 +6,7 @@ from core.fields import ExactJSONField, IdField
 
 
 class Simulation(models.Model):
-    """One replay of past requests against a policy. Its report names requests by id and copies none of their content."""
+    """One replay of past requests against a policy. Its report names requests by id, and copies no content."""
 
     QUEUED, RUNNING, DONE, FAILED, REPLACED = "queued", "running", "done", "failed", "replaced"
     UNFINISHED = (QUEUED, RUNNING)
