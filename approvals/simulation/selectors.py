@@ -8,7 +8,7 @@ from django.db.models import Count, Max, Q, QuerySet
 from accounts.actors import Actor
 from accounts.models import Agent
 from approvals.models import Approval, Revision
-from approvals.rules.states import LIVE, DenialCode, Status
+from approvals.rules.states import LIVE, DenialCode
 from approvals.simulation.models import Simulation
 from approvals.simulation.rules.replay import PastRequest
 from core.errors import NotFound
@@ -22,7 +22,7 @@ _MOST_USED_TOOLS = 100
 _MOST_ARGUMENTS = 30
 _NEVER_JUDGED = (DenialCode.AGENT_PAUSED, DenialCode.DENIED_BEFORE, DenialCode.RUN_ENDED)
 _COLUMNS = (
-    *("id", "created_at", "agent_id", "root_id", "run__depth", "revision", "status", "reason_code", "asked_at"),
+    *("id", "created_at", "agent_id", "root_id", "run__depth", "revision", "status", "proposed_outcome"),
     *("tool", "arguments", "destination", "steps", "requested_by", "cost_amount", "cost_currency"),
     *("redacted_paths", "form", "follows_denial_id", "stored_terms"),
 )
@@ -81,14 +81,14 @@ def _later_than(moment: datetime, approval_id: str) -> Q:
 def _past(row: dict[str, Any], caller: tuple[str, str | None]) -> PastRequest:
     cost = (Decimal(row["cost_amount"]), row["cost_currency"]) if row["cost_amount"] else None
     context = (*caller, row["requested_by"] or None, cost, row["created_at"])
-    asked = row["asked_at"] is not None
+    asked = row["proposed_outcome"] == "review"
     return PastRequest(
         id=row["id"],
         steps=[
             Facts(step["tool"], step["arguments"] or {}, step["destination"], *context)
             for step in row["steps"] or [row]
         ],
-        outcome="review" if asked else "deny" if row["status"] == Status.DENIED else "allow",
+        outcome=row["proposed_outcome"],
         stages=Terms.from_json(row["stored_terms"]).stages if asked else (),
         root_id=row["root_id"],
         depth=row["run__depth"],

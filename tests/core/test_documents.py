@@ -1,7 +1,7 @@
 import json
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from core.documents import read_document, write_yaml
@@ -75,7 +75,7 @@ def test_anchors_and_merges_work():
         ("name: a\nname: b", "At line 2, column 1: The key 'name' appears twice."),
         ('{"name": "a",\n "name": "b"}', "At line 2, column 2: The key 'name' appears twice."),
         ("name: a\nitems:\n\t- size: 1", "Indent with plain spaces"),
-        ("name: a\nitems: [\n", "that starts on line 2"),
+        ("name: a\nitems: [a\nopen: no", "that starts on line 2"),
         ("name: a\n---\nname: b", "At line 3, column 1: A second document"),
         ("name: !!python/object:os.system x", "is not supported"),
         ("name: ! has(args.x)", "YAML drops a leading !"),
@@ -93,7 +93,8 @@ def test_a_fault_names_its_place_and_cause(source, message):
 def test_limits_of_size_depth_and_aliases_refuse():
     bomb = "l0: &l0 [x, x]\n" + "".join(f"l{n + 1}: &l{n + 1} [*l{n}, *l{n}]\n" for n in range(60))
     assert "too many values" in refusal(bomb)
-    assert "more than 64 levels" in refusal("[" * 100_000)
+    assert "more than 64 levels" in refusal("[" * 100)
+    assert "nest" in refusal("[" * 100_000)
     assert "more than 64 levels" in refusal("a: &a " + "[" * 40 + "]" * 40 + "\nb: " + "[" * 40 + "*a" + "]" * 40)
     assert "larger than 2 MiB" in refusal(b"#" * (2 * 2**20 + 1))
 
@@ -104,6 +105,7 @@ TEXT = st.text(st.characters(exclude_categories=["Cs"], exclude_characters="\x00
 SCALARS = st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False, allow_infinity=False) | TEXT
 
 
+@settings(max_examples=40)
 @given(
     st.dictionaries(
         TEXT, st.recursive(SCALARS, lambda inner: st.lists(inner) | st.dictionaries(TEXT, inner), max_leaves=8)

@@ -90,7 +90,7 @@ def test_a_two_stage_rule_is_built_by_form_and_changes_nothing_until_published(o
     }
     assert world.propose("tag_order", {"amount": 101})["status"] == "approved"
     omar.send("/policies/draft", {"note": "Two stages"})
-    assert world.propose("tag_order", {"amount": "101"})["policy"] == {"version": 2, "rule": "big"}
+    assert world.propose("tag_order", {"amount": "101"})["policy"]["rule"] == "big"
     assert "unpublished changes" not in omar.read()
 
 

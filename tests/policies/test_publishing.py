@@ -44,7 +44,7 @@ def test_a_version_keeps_its_author_and_note_and_rules_the_next_request(world):
         OPEN,
     )
     assert (oldest["version"], oldest["author"]) == (1, None)
-    assert world.propose()["policy"] == {"version": 2, "rule": "default"}
+    assert world.propose()["policy"].items() >= {"version": 2, "rule": "default"}.items()
     assert [entry.policy_version for entry in world.audit() if entry.action == "policy.published"] == [1, 2]
 
 
