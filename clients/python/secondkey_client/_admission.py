@@ -27,7 +27,7 @@ from ._runs import Run
 from ._values import Action, Approval, Claim, Effect, Json
 
 LONG_POLL = 30.0
-EFFECT_POLL = 5.0
+EFFECT_POLL = 2.0
 MAX_UNATTENDED_REOPENINGS = 3
 SETTLED = ("verified", "rejected", "compensated")
 STALE = ("stale_state", "lapsed", "authority_revoked")
@@ -139,6 +139,8 @@ class Admission:
     async def _advance(
         self, approval: Approval, decision: Countdown, effect: Countdown
     ) -> Permit | Recorded | Approval:
+        if approval.effect.state in SETTLED:
+            return Recorded(approval, approval.effect)
         if approval.effect.state == "none":
             if approval.status == "pending":
                 self._reopenings = 0
@@ -174,7 +176,7 @@ class Admission:
 
     async def _state(self, approval: Approval, values: Json) -> Json:
         try:
-            return {} if approval.effect.state in SETTLED else await evaluate(self.call.options, ["before"], values)
+            return await evaluate(self.call.options, ["before"], values)
         except Exception:
             if approval.effect.state == "none":
                 raise

@@ -30,7 +30,7 @@ class Receipts:
             if not self._connection.content:
                 event = {name: value for name, value in event.items() if name not in CONTENT_FIELDS}
             self._connection.events.add(self.id, {name: recordable(value) for name, value in event.items()})
-        except Exception:
+        except Exception:  # noqa: BLE001 - history must never break the agent
             log.exception("A %s event could not be queued.", type)
 
     def heartbeat(self) -> None:

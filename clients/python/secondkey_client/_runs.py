@@ -17,7 +17,7 @@ from ._background import Repeater, log
 from ._channel import run_blocking
 from ._connection import Connection
 from ._durations import Duration, seconds
-from ._errors import SecondkeyError
+from ._errors import ApiError, SecondkeyError
 from ._json import present, to_json
 from ._ledger import Ledger
 from ._receipts import Receipts
@@ -106,16 +106,26 @@ class Run(Receipts):
             self.requested_by = self.requested_by or outer.requested_by
         if "contract" in fields:
             fields["contract"] = {name: _plain(value) for name, value in fields["contract"].items()}
-        record = await api.create_run(self.key, **to_json(fields))
+        record = await self._shared_with_us(api) or await api.create_run(self.key, **to_json(fields))
         if self._settings.assign:
             worker = self._settings.worker or f"{socket.gethostname()}:{os.getpid()}:{secrets.token_hex(4)}"
             record = await api.assign(record["id"], worker)
-        self.id, self.url, self.epoch = record["id"], record["url"], record["epoch"]
+        # A redelivered trigger finds its earlier run, whatever key it came with this time.
+        self.id, self.key, self.url, self.epoch = record["id"], record["key"], record["url"], record["epoch"]
         self._ledger = Ledger(record.get("call_salt") or "")
         self._finished = False
         if self._settings.assign:
             self.event("started", worker=worker)
             self._start_heartbeat(record.get("contract") or fields.get("contract") or {})
+
+    async def _shared_with_us(self, api: AsyncApi) -> Json | None:
+        """A run named by its id, as another agent or a verifier names it."""
+        try:
+            return await api.run(self.key) if self.key.startswith("run_") else None
+        except ApiError as error:
+            if error.status != 404:
+                raise
+            return None
 
     def _start_heartbeat(self, contract: Json) -> None:
         if every := contract.get("heartbeat_every"):
@@ -156,7 +166,7 @@ class Run(Receipts):
     def _proposal(self, call_id: str, resume_token: str | None = None) -> Json:
         """The fields that every proposal of this run carries."""
         resume = present(runtime=self._settings.runtime, token=resume_token or self._settings.resume_token)
-        identity = {"run": self.key, "call_id": call_id, "epoch": self.epoch}
+        identity = {"run": self.id, "call_id": call_id, "epoch": self.epoch}
         return identity | present(requested_by=self.requested_by, resume=resume or None)
 
 

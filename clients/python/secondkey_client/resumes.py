@@ -104,7 +104,7 @@ class _Dispatcher:
             return None
         try:
             await call(resume)
-        except Exception as error:
+        except Exception as error:  # noqa: BLE001 - the sender is told, and tries again
             log.exception("The handler failed on %s, which will be delivered again.", resume.id)
             return f"The handler raised {type(error).__name__}."
         self._seen.add(resume.id)
