@@ -148,7 +148,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("tasks", type=Path, help="tau-actions-retail.jsonl")
     parser.add_argument("--records", type=Path, help="default: retail-records.json beside the tasks")
-    parser.add_argument("--journal", type=Path, default=Path("tau-writes.jsonl"), help="where the shop keeps its writes")
+    parser.add_argument(
+        "--journal", type=Path, default=Path("tau-writes.jsonl"), help="where the shop keeps its writes"
+    )
     parser.add_argument("--port", type=int, default=9000, help="of the webhook, as in the set-up file")
     options = parser.parse_args()
     tasks = read_tasks(options.tasks)

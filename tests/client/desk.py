@@ -82,5 +82,5 @@ class Desk:
 
     def events(self, kind):
         """Those that the client sent."""
-        found = self.keys.api.request("GET", f"runs/{self.record()['id']}/events")["results"]
+        found = self.keys.api.request("GET", f"runs/{self.record()['id']}/events", query={"limit": 100})["results"]
         return [event for event in found if event["type"] == kind and event["source"] != "secondkey"]

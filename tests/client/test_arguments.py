@@ -138,5 +138,9 @@ def test_the_reviewer_gets_the_context(desk, keys):
     with pytest.raises(StillPending) as pause, desk.run():
         refund("W1", 19.99)
     shown = pause.value.approval.raw
-    assert (shown["summary"], shown["before"], shown["discloses"]) == ("W1 arrived damaged", {"order": "W1"}, ["postal address"])
+    assert (shown["summary"], shown["before"], shown["discloses"]) == (
+        "W1 arrived damaged",
+        {"order": "W1"},
+        ["postal address"],
+    )
     assert shown["estimated_cost"] == {"amount": "19.99", "currency": "USD"}

@@ -34,7 +34,7 @@ def test_list_show_and_approve(space, cli):
 
 def test_deny_records_its_reason(space, cli):
     request = space.propose()
-    assert cli("deny", request["id"], "--reason", "Wrong order.", "--stop-run")[0] == 0
+    assert cli("deny", request["id"], "--reason", "Wrong order.", "--stop-run") == (0, f"{request['id']} is denied.\n")
     assert space.approval(request["id"])["reason"] == "Wrong order."
 
 

@@ -63,7 +63,11 @@ def test_a_call_logs_its_link_waits_for_approval_and_runs_once(desk, gated, ran,
     (request,) = desk.requests()
     assert ran == [("W1", 620)]
     assert result == request.effect.result == {"refunded": 620, "operation": request.effect.operation_id}
-    assert request.action.to_json() == {"tool": "refund", "arguments": {"order": "W1", "amount": 620}, "destination": "payments"}
+    assert request.action.to_json() == {
+        "tool": "refund",
+        "arguments": {"order": "W1", "amount": 620},
+        "destination": "payments",
+    }
     assert (request.requested_by, request.effect.state) == ("dana@example.com", "verified")
     assert request.url in caplog.text
 
@@ -124,7 +128,9 @@ def test_a_rule_denies_at_once(desk, gated, ran):
 
 def test_another_action_under_the_same_call_id_supersedes_a_waiting_call(desk, keys, ran):
     with desk.run() as run:
-        waiter = desk.meanwhile(run.bind(lambda: keys.call("refund", {"amount": 1}, ran.append, call_id="c", timeout=60)))
+        waiter = desk.meanwhile(
+            run.bind(lambda: keys.call("refund", {"amount": 1}, ran.append, call_id="c", timeout=60))
+        )
         desk.waiting()
         with pytest.raises(StillPending):
             keys.call("refund", {"amount": 2}, ran.append, call_id="c")

@@ -1,7 +1,6 @@
 """The client behind a proxy that fails in chosen ways, in front of a real server."""
 
 import threading
-import time
 
 import httpx
 import pytest
@@ -52,7 +51,7 @@ def test_with_the_server_down_the_tool_does_not_run_and_a_retry_is_the_same_call
     assert len(ran) == 1
 
 
-@pytest.mark.parametrize("options", [{}, {"before": dict}], ids=["claim in the proposal", "claim apart"])
+@pytest.mark.parametrize("options", [{}, {"before": lambda: 1}], ids=["claim in the proposal", "claim apart"])
 def test_losing_the_first_reply_to_every_request_changes_nothing(desk, proxy, client, options):
     answered, ran = set(), []
 
@@ -65,7 +64,7 @@ def test_losing_the_first_reply_to_every_request_changes_nothing(desk, proxy, cl
     proxy.answer = lose_first_replies
     keys = client()
     with keys.run(desk.key):
-        keys.call("note", {}, ran.append, **{name: lambda: {} for name in options})
+        keys.call("note", {}, ran.append, **options)
     assert (len(ran), [request.effect.state for request in desk.requests()]) == (1, ["verified"])
 
 

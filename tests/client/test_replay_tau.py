@@ -24,7 +24,9 @@ def test_each_write_waits_and_happens_once_and_a_second_replay_adds_nothing(serv
     def replay():
         command = [sys.executable, ROOT / "examples" / "replay_tau.py", tasks, "--journal", journal]
         env = space.agent_env() | secret | {"SECONDKEY_REVIEWER_TOKEN": space.token(person="ana")}
-        done = subprocess.run([*command, f"--port={address.port}"], env=env, capture_output=True, text=True, check=False, timeout=500)
+        done = subprocess.run(
+            [*command, f"--port={address.port}"], env=env, capture_output=True, text=True, check=False, timeout=500
+        )
         assert (done.returncode, done.stderr) == (0, "")
         return done.stdout.splitlines()
 

@@ -122,7 +122,9 @@ def test_a_real_webhook_resumes_a_run_under_uvicorn(server):
     address, ran = Receiver(), []
     with Desk(make_workspace(server, receiver=address)) as desk:
         work = refunding(desk, ran)
-        listener = uvicorn.Server(uvicorn.Config(ASGIReceiver(work, address.secret), port=address.port, log_config=None))
+        listener = uvicorn.Server(
+            uvicorn.Config(ASGIReceiver(work, address.secret), port=address.port, log_config=None)
+        )
         serving = desk.meanwhile(listener.run)
         try:
             work()

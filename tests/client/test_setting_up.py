@@ -48,7 +48,15 @@ def test_a_wrong_gate_fails_when_it_is_defined(offline, options, function, words
 
 @pytest.mark.parametrize(
     ("written", "expected"),
-    [(0, 0), ("0.5", 0.5), ("90s", 90), ("1h30m", 5400), (" 4 Hours ", 14400), ("2d", 172800), (timedelta(minutes=1), 60)],
+    [
+        (0, 0),
+        ("0.5", 0.5),
+        ("90s", 90),
+        ("1h30m", 5400),
+        (" 4 Hours ", 14400),
+        ("2d", 172800),
+        (timedelta(minutes=1), 60),
+    ],
 )
 def test_durations(written, expected):
     assert seconds(written) == expected

@@ -69,9 +69,11 @@ class AsyncApi:
         return found[:limit]
 
     async def decide(self, approval: Approval, decision: str, **fields: Any) -> Approval:
-        """Decide on the revision that `approval` shows; a later one is refused."""
+        """Decide on the revision and the stage that `approval` shows; a later one is refused."""
         seen = {"decision": decision, "revision": approval.revision, "fingerprint": approval.fingerprint}
-        return await self._change(approval.id, "decisions", seen | present(**fields))
+        stages = enumerate(approval.raw.get("stages") or ())
+        stage = next((index for index, stage in stages if stage["given"] < stage["approvals"]), None)
+        return await self._change(approval.id, "decisions", seen | present(**{"stage": stage, **fields}))
 
     async def claim(self, approval_id: str, claim_id: str, action: Action, **fields: Any) -> Claim:
         body = {"claim_id": claim_id, "action": action.to_json(), **fields}

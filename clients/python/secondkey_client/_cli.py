@@ -5,13 +5,11 @@ import asyncio
 import json
 import sys
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 from ._client import Secondkey
 from ._durations import seconds
 from ._errors import SecondkeyError
-from ._json import present
 from ._terminal import describe, table, visible
 from ._values import Approval
 
@@ -50,11 +48,12 @@ def _show(keys: Secondkey, options: argparse.Namespace) -> None:
 
 def _decide(keys: Secondkey, options: argparse.Namespace) -> None:
     approval = keys.api.approval(options.id)
+    if options.revision not in (None, approval.revision) or options.fingerprint not in (None, approval.fingerprint):
+        raise SecondkeyError(f"{approval.id} has changed, and is now at revision {approval.revision}. (stale_revision)")
     if options.decision == "approve":
         _confirm(approval, options)
-    seen = replace(approval, **present(revision=options.revision, fingerprint=options.fingerprint))
     fields = {"reason": options.reason, "answer": options.answer, "stop_run": options.stop_run}
-    decided = keys.api.decide(seen, options.decision, **fields)
+    decided = keys.api.decide(approval, options.decision, **fields)
     if options.json:
         print(json.dumps(decided.raw, indent=2))
     elif decided.status == "pending":

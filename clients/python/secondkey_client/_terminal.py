@@ -53,10 +53,7 @@ def describe(approval: Approval) -> str:
         "Link": approval.url,
     }
     lines = [f"{label + ':':14}{visible(str(value))}" for label, value in facts.items() if value]
-    for each in raw["decisions"]:
-        lines.append(
-            visible(f"Decision:     {each['decision']} by {each['by']} at {each['at']} {each['reason']}".strip())
-        )
+    lines += [visible("Decision:     {decision} by {by} at {at} {reason}".format(**each)) for each in raw["decisions"]]
     blocks = {"Arguments": approval.action.arguments, "Edits": approval.changes or None}
     blocks |= {name.title(): raw.get(name) for name in ("plan", "before", "after", "form", "answer")}
     for label, value in blocks.items():
