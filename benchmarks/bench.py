@@ -70,11 +70,13 @@ class Figure:
     detail: str = ""
     at_most: float | None = None
     at_least: float | None = None
+    also_holds: bool = True
+    """The rest of the target, such as flat memory."""
 
     @property
     def target(self) -> str:
         if self.at_most is not None:
-            return f"at most {self.at_most:g}: {'met' if self.value <= self.at_most else 'MISSED'}"
+            return f"at most {self.at_most:g}: {'met' if self.value <= self.at_most and self.also_holds else 'MISSED'}"
         if self.at_least is not None:
             return f"at least {self.at_least:g}: {'met' if self.value >= self.at_least else 'MISSED'}"
         return ""
@@ -84,7 +86,7 @@ class Bench:
     """Agents: `support` has no runtime, `hooked` and `unlucky` each have a webhook receiver, `flood` has none."""
 
     def __init__(self, stack: ExitStack, database: str, scale: float) -> None:
-        self._stack, self._scale = stack, scale
+        self._stack, self._database, self._scale = stack, database, scale
         self.receiver, self.bad_receiver = stack.enter_context(Receiver()), stack.enter_context(Receiver())
         self.postgres = Postgres() if database == "postgres" else None
         if self.postgres:
@@ -98,6 +100,9 @@ class Bench:
         self.token = self.server.token(WORKSPACE, agent="support")
         self.server.call("benchmarks.site.urls:install", self.token)
         self.agent, self.reviewer = self._client(self.token), self.api(person=REVIEWER)
+
+    def another(self) -> "Bench":
+        return Bench(self._stack, self._database, self._scale)
 
     def size(self, full: int, least: int = 1) -> int:
         return max(least, round(full * self._scale))

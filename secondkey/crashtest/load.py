@@ -17,7 +17,7 @@ from typing import Any
 import httpx
 from standardwebhooks import WebhookVerificationError
 
-from secondkey.crashtest.stage import Stage
+from secondkey.crashtest.stage import OPERATOR, Stage
 from secondkey.rig.endpoints import Answer, Destination, Received
 
 _LEASE_SECONDS = 5
@@ -108,7 +108,7 @@ class Load:
     def _propose_and_decide(self, job: Job) -> None:
         try:
             proposal = {"run": job.order, "call_id": "refund", "action": job.action(), "resume": {"token": job.order}}
-            approval = self._stage.agent.post("/approvals", **proposal).ok()
+            approval = self._stage.agent.post("/approvals", **proposal, requested_by=OPERATOR).ok()
             job.approval_id = approval["id"]
             self._stage.reviewer.decide(approval, job.decision).ok()
             job.decided = True

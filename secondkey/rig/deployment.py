@@ -5,6 +5,7 @@ import os
 import secrets
 import sys
 from collections.abc import Mapping, Sequence
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -89,6 +90,11 @@ class Deployment:
         """Call `package.module:name` in a process that has this deployment's settings."""
         self._console = self._console or Console(self.env, self.folder / "console.log")
         return self._console.call(function, *args)
+
+    def call_afresh(self, function: str, *args: Any) -> Any:
+        """Like `call`, in a process that serves only this call."""
+        with closing(Console(self.env, self.folder / "console.log")) as console:
+            return console.call(function, *args)
 
     def command(self, *arguments: str | Path, env: Mapping[str, str] | None = None) -> str:
         """What `secondkey ARGUMENTS` prints."""
