@@ -77,7 +77,7 @@ def brief_of(approval: Approval, workspace: Workspace, kind: str) -> wording.Bri
 def _asking_rows(approval: Approval, workspace: Workspace, kind: str) -> list[Row]:
     requester = directory(workspace).get(approval.requester_id)
     rows = [
-        ("Asked for by", inert(requester and requester.name or approval.requested_by) or "Requester unknown"),
+        ("Asked for by", inert((requester and requester.name) or approval.requested_by) or "Requester unknown"),
         ("Why", inert(approval.why_asked)),
     ]
     if stage := case_of(approval, workspace).stage:

@@ -70,7 +70,8 @@ def test_spans(seconds, expected):
 
 
 @pytest.mark.parametrize(
-    ("seconds", "expected"), [(30, "in under a minute"), (-30, "just now"), (12_030, "in 3 h 20 min"), (-300, "5 min ago")]
+    ("seconds", "expected"),
+    [(30, "in under a minute"), (-30, "just now"), (12_030, "in 3 h 20 min"), (-300, "5 min ago")],
 )
 def test_relative_times(seconds, expected):
     assert format_relative(NOW + timedelta(seconds=seconds), NOW) == expected

@@ -19,6 +19,8 @@ def sweep(db):
         tasks.send_digests()
         fresh = list(Delivery.objects.exclude(kind="event").exclude(pk__in=seen).order_by("recipient", "pk"))
         seen.update(delivery.pk for delivery in fresh)
-        return [SimpleNamespace(to=one.recipient.partition("@")[0] or "chat", **json.loads(one.payload)) for one in fresh]
+        return [
+            SimpleNamespace(to=one.recipient.partition("@")[0] or "chat", **json.loads(one.payload)) for one in fresh
+        ]
 
     return run

@@ -77,7 +77,9 @@ def test_a_rule_can_say_when_to_remind(db, sweep, clock):
 
 def test_a_stand_in_is_told_when_the_absence_begins(world, sweep, clock):
     now = timezone.now()
-    add_absence(world.system, world.people["ana"], world.people["max"], now + timedelta(hours=1), now + timedelta(days=9))
+    add_absence(
+        world.system, world.people["ana"], world.people["max"], now + timedelta(hours=1), now + timedelta(days=9)
+    )
     world.propose(requested_by="dana@example.com")
     assert [mail.to for mail in sweep()] == ["ana"]
     clock(hours=1, seconds=1)

@@ -77,7 +77,7 @@ def _values(form):
         elif tag == "option" and ("selected" in element or select not in data):
             data[select] = element["value"]
         elif tag == "textarea" and "disabled" not in element:
-            data[name] = element["text"].removeprefix("\n").replace("\n", "\r\n")
+            data[name] = element["text"].replace("\r\n", "\n").removeprefix("\n").replace("\n", "\r\n")
         elif tag == "input" and "disabled" not in element:
             if element["type"] not in ("radio", "checkbox") or "checked" in element:
                 data.setdefault(name, []).append(element.get("value", "on" if "checked" in element else ""))

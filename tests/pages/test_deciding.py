@@ -149,7 +149,9 @@ def test_an_admin_reroutes_a_request_that_too_few_can_approve(world):
     approval = world.propose("refund", LARGE, requested_by="bo@example.com")
     page = review(world, "omar", approval)
     assert "Too few people can approve this request." in page.text
-    rerouted = page.press("Reroute", {"Also open this stage to": "managers", "Reason for rerouting": "Bo asked for it."})
+    rerouted = page.press(
+        "Reroute", {"Also open this stage to": "managers", "Reason for rerouting": "Bo asked for it."}
+    )
     assert "Omar rerouted it from finance to managers" in rerouted.text
     assert "Too few people" not in rerouted.text
     assert "Approve refund" not in rerouted.buttons
@@ -165,7 +167,14 @@ def test_the_requester_cancels_and_an_operator_reopens_what_expired(world, clock
 
 @pytest.mark.parametrize(
     "damage",
-    [{"revision": "x"}, {"revision": "9" * 30}, {"stage": "-1"}, {"decision": "edit"}, {"reason": "a\x00"}, {"fingerprint": ""}],
+    [
+        {"revision": "x"},
+        {"revision": "9" * 30},
+        {"stage": "-1"},
+        {"decision": "edit"},
+        {"reason": "a\x00"},
+        {"fingerprint": ""},
+    ],
 )
 def test_a_damaged_form_is_refused_and_records_nothing(world, damage):
     approval, client = world.propose(), world.browser("ana")

@@ -176,7 +176,10 @@ def test_promise_10_another_workspace_finds_nothing_on_any_route(world):
         path = reverse(route.name, args=[approval["id"]])
         assert {stranger.get(path).status_code, stranger.post(path, seen).status_code} <= {404, 405}, path
     together = {"id": approval["id"], **{f"{approval['id']}-{name}": value for name, value in seen.items()}}
-    for response in (stranger.get(reverse("review-together"), together), stranger.post(reverse("review-together"), together)):
+    for response in (
+        stranger.get(reverse("review-together"), together),
+        stranger.post(reverse("review-together"), together),
+    ):
         assert response.status_code == 404
         assert b"Refund" not in response.content
     assert b"Refund 80" not in stranger.get(reverse("inbox"), {"tab": "all"}).content

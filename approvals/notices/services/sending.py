@@ -9,6 +9,7 @@ from django.db import InterfaceError, OperationalError
 from django.db.models import Max, Min, QuerySet
 from django.utils import timezone
 
+from accounts.actors import Actor
 from accounts.models import Person, Workspace
 from accounts.selectors import time_zone_of
 from approvals.models import Approval
@@ -17,7 +18,6 @@ from approvals.notices.rules import Kind, timing, wording
 from approvals.notices.selectors import brief_of, occasion_of
 from approvals.rules.states import Status
 from approvals.selectors import visible_approvals
-from accounts.actors import Actor
 from core import links
 from core.background import stopping
 from core.transactions import lock_key, write

@@ -63,6 +63,8 @@ class Slot:
     def read(self, typed: str) -> Any:
         """The value that this text stands for. Raises `Invalid`."""
         typed = _unix(typed)
+        if self.value is MISSING and not self.optional and not typed.strip():
+            raise Invalid("Enter a value.")
         # Browsers rewrite line ends, so an untouched input must not count as an edit.
         if self.kind == "locked" or typed == _unix(self.text):
             return self.value

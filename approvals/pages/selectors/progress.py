@@ -85,7 +85,9 @@ def _stage_row(actor: Actor, approval: Approval, case: duties.Case, stage: Stage
     rest = f" and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else ""
     ahead = escalations_ahead(actor.workspace, case, approval.stage_started_at or approval.created_at)
     in_time = [(moment, group) for moment, group in ahead if moment < approval.deadline]
-    return StageRow(stage, given, is_current=True, waiting_for=", ".join(names[:_MOST_NAMED]) + rest, escalations=in_time)
+    return StageRow(
+        stage, given, is_current=True, waiting_for=", ".join(names[:_MOST_NAMED]) + rest, escalations=in_time
+    )
 
 
 def _decided(approval: Approval) -> Fact:

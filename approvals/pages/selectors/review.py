@@ -176,7 +176,11 @@ class Review:
 
     @property
     def action(self) -> dict[str, Any]:
-        return {"tool": self.approval.tool, "arguments": self.approval.arguments, "destination": self.approval.destination}
+        return {
+            "tool": self.approval.tool,
+            "arguments": self.approval.arguments,
+            "destination": self.approval.destination,
+        }
 
     @cached_property
     def steps(self) -> list[tuple[dict[str, Any], Approval | None]]:
@@ -217,7 +221,9 @@ class Review:
     def _related(self, approvals: QuerySet[Approval]) -> list[Approval]:
         others = approvals.filter(workspace_id=self.actor.workspace_id).exclude(pk=self.approval.pk)
         if self.approval.resolved_at:
-            others = others.filter(made_at__lte=self.approval.resolved_at).exclude(resolved_at__gt=self.approval.resolved_at)
+            others = others.filter(made_at__lte=self.approval.resolved_at).exclude(
+                resolved_at__gt=self.approval.resolved_at
+            )
         return list(others.order_by("-pk").prefetch_related(WITH_DECISIONS)[:_MOST_RELATED])
 
     def _earlier(self, approval: Approval, by: str, proposed: dict[str, Any] | None = None) -> Earlier:

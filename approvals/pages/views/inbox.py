@@ -39,7 +39,11 @@ def inbox(request: HttpRequest, actor: Actor) -> HttpResponse:
     query = _query(request)
     tabs = [{"label": label, "url": _url(tab=tab), "current": tab == query["tab"]} for tab, label in _TABS.items()]
     statuses = [
-        {"label": status.capitalize() or "Any", "url": _url(tab="all", status=status), "current": status == query["status"]}
+        {
+            "label": status.capitalize() or "Any",
+            "url": _url(tab="all", status=status),
+            "current": status == query["status"],
+        }
         for status in ("", *Status)
     ]
     context = {"tabs": tabs, "statuses": statuses if query["tab"] == "all" else None, "live": _live(actor, query)}

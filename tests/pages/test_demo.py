@@ -1,0 +1,50 @@
+import re
+
+import httpx
+import pytest
+from playwright.sync_api import expect
+
+from secondkey.rig.processes import eventually
+from tests.pages.browsing import button, fact, join
+from tests.support.browser import check_page, screenshots
+
+pytestmark = pytest.mark.once
+
+TITLE = "Change the delivery address of order W1042"
+
+
+def story_of(server):
+    log = server.processes["web"].log
+    eventually(lambda: "bo@example.com: " in log(), 120, what="the demo's story")
+    return dict(re.findall(r"(dana|ana|bo|shop)(?:@example\.com)?: (http\S+)", log()))
+
+
+def test_a_newcomer_is_refused_approves_as_a_colleague_and_sees_one_write(start_server, page):
+    server = start_server(arguments=["--demo"], embedded=True, migrated=False)
+    links = story_of(server)
+
+    join(page, links["dana"])
+    page.get_by_role("link", name="Asked for me").click()
+    page.get_by_role("link", name=TITLE).click()
+    expect(page.get_by_text("You cannot decide this request: you asked for it.")).to_be_visible()
+    assert "0 writes so far" in httpx.get(links["shop"], trust_env=False).text
+
+    join(page, links["ana"])
+    screenshots(page, "demo-inbox")
+    page.get_by_role("link", name=TITLE).click()
+    screenshots(page, "demo-review")
+    button(page, "Approve change address").click()
+    expect(fact(page, "done")).to_have_text("Done")
+
+    button(page, "Send the resume again").click()
+    eventually(lambda: "claim refused (already_done)" in server.log())
+    page.goto(links["shop"])
+    expect(page.get_by_role("heading", name="1 write so far")).to_be_visible()
+    expect(page.get_by_text("3 Quay Street")).to_be_visible()
+    check_page(page)
+    assert not list(server.data_dir.glob("*.sqlite3")), "the demo's data belongs in a folder of its own"
+
+    assert server.stop() == [0]
+    server.start()
+    join(page, story_of(server)["ana"])
+    expect(page.get_by_text("2 waiting for you")).to_be_visible()
