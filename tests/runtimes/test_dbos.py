@@ -1,0 +1,38 @@
+import sys
+
+import pytest
+
+from deliveries.rules.signing import new_secret
+from secondkey.rig.processes import Process, eventually, free_port
+from tests.runtimes import engines
+from tests.runtimes.engines import EXAMPLES, NO_TELEMETRY, payments, request_for
+
+pytest.importorskip("dbos")
+pytestmark = [pytest.mark.slow, pytest.mark.once]
+
+
+@pytest.mark.parametrize(
+    ("answer", "outcome", "paid"), [("edit", "Refunded 600", ["600"]), ("cancel", "Not refunded: cancelled", [])]
+)
+def test_killed_while_it_waits_the_workflow_acts_once_on_the_answer(server, tmp_path, request, answer, outcome, paid):
+    port, secret = free_port(), new_secret()
+    runtime = {"kind": "webhook", "url": f"http://127.0.0.1:{port}/", "secret_env": "SECRET"}
+    workspace = engines.workspace_on(server, runtime, env={"SECRET": secret})
+    env = {**workspace.agent_env(), **NO_TELEMETRY, "SECONDKEY_WEBHOOK_SECRET": secret}
+    command = [sys.executable, EXAMPLES / "dbos_refund.py", str(port), "ticket-1", "W1", "620"]
+    app = Process(command, tmp_path / "dbos.log", env, cwd=tmp_path)
+    request.addfinalizer(app.kill)
+    app.start()
+    approval = request_for(workspace, "W1")
+    eventually(lambda: "Waiting for the decision" in app.log())
+    app.kill()
+
+    if answer == "edit":
+        engines.edit_amount(workspace, approval, 600)
+    else:
+        engines.cancel_run(workspace, approval)
+    engines.delivery(workspace, approval, "failing")
+    for _ in range(2):
+        app.start()
+        assert app.wait(120) == 0 and outcome in app.log()
+    assert payments(app, "W1") == paid
