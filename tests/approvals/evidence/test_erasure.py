@@ -31,7 +31,7 @@ def busy_run(world, key, name):
     texts = {"summary": name, "requested_by": f"{name}@example.com", "discloses": [name], "resume": {"token": name}}
     states = {"before": {"who": name}, "after": {"who": name}, "form": {"title": name}, "destination": "payments"}
     refund = world.propose("refund", {"order": name, "amount": 90}, run=key, **texts, **states)
-    world.act(refund, "comments", who="ana", text=name)
+    world.act(refund, "comments", who="ana", text=name, expect=201)
     refund = world.decide(world.edit(refund, by="dana", amount=80), reason=name, answer=name)
     refund["proof"] = world.claim(refund, before={"who": name})["proof"]
     world.report(refund, "unknown")

@@ -63,7 +63,8 @@ def test_only_auditors_and_operators_of_this_workspace_see_it(world):
     for who in ("ana", "support"):
         world.get("/audit", who=who, expect=403)
     assert found(other, subject=approval["id"]) == []
-    assert other.browser("ida").get(f"/audit/requests/{approval['id']}/").status_code == 404
+    other.save_person("outsider", roles=["auditor"])
+    assert other.browser("outsider").get(f"/audit/requests/{approval['id']}/").status_code == 404
 
 
 def test_the_page_leads_from_a_filter_to_older_entries_and_the_story(world):
