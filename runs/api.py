@@ -36,7 +36,7 @@ class RunQuery(PageQuery):
 
 class _RunView(ApiView):
     def reply_with(self, run_id: str, status: int = 200, **pinned: Any) -> HttpResponse:
-        run = services.current(visible_run(self.actor, run_id))
+        run = services.look_at(self.actor, run_id)
         with_children = totals_of(figures_with_children(run))
         if run.agent_id == self.actor.id:
             pinned["call_salt"] = keyed_hash(run.workspace_id, f"call-salt:{run.agent_id}:{run.key}")
@@ -47,7 +47,7 @@ class Runs(_RunView):
     @operation("list_runs", "List runs, newest first", replies={200: list_of(schemas.RunReply)}, query=RunQuery)
     def get(self, request: Request) -> HttpResponse:
         query = self.query(RunQuery)
-        services.catch_up(self.actor.workspace_id)
+        services.catch_up(self.actor.workspace)
         runs = find_runs(self.actor, **query.model_dump(exclude={"limit", "cursor"}))
         return paginate(self, runs, query, lambda run: present_run(services.current(run)))
 

@@ -1,6 +1,7 @@
 from django.db.models import Q
 
 from accounts.actors import Actor
+from accounts.models import Workspace
 from core.hooks import Hook
 from runs.models import Run
 
@@ -15,3 +16,6 @@ has_requests: Hook[[Run], bool] = Hook()
 
 operation_checked: Hook[[Actor, Run, str, bool, str], bool] = Hook()
 """`(actor, run, operation_id, happened, evidence)`. A listener that keeps this operation settles it and says True."""
+
+reading: Hook[[Workspace], None] = Hook()
+"""Before verdicts are read. A listener writes any receipts that time alone has made due."""

@@ -95,7 +95,7 @@ def _duplicates(history: History) -> list[datetime]:
     moments = []
     for receipts in history.operations():
         if any(one.own for one in receipts):
-            moments += [one.at for one in receipts if one.own and one.data.get("duplicate")]
+            moments += [one.at for one in receipts if one.own and one.data.get("duplicate")][:1]
             continue
         reports: Counter[str] = Counter()
         for one in receipts:

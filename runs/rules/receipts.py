@@ -134,9 +134,14 @@ class History:
         return changed
 
     def undelivered(self) -> list[Receipt]:
-        """The first receipt of each resume that has not arrived."""
-        groups = _grouped(self.of("delivery"), lambda one: one.data.get("delivery_id")).values()
-        return [group[0] for group in groups if all(one.data.get("state") != "delivered" for one in group)]
+        """For each request whose resume is failing, the first failure since one last arrived."""
+        failing: dict[Any, Receipt] = {}
+        for receipt in sorted(self.of("delivery"), key=lambda one: one.sequence):
+            subject = receipt.data.get("approval_id") or receipt.data.get("delivery_id")
+            failing.setdefault(subject, receipt)
+            if receipt.data.get("state") == "delivered":
+                del failing[subject]
+        return list(failing.values())
 
 
 def trail(receipts: Iterable[Receipt]) -> list[Receipt]:

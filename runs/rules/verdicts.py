@@ -21,10 +21,10 @@ _ALL = (
     Verdict("waiting_for_approval", "Waiting for approval", "wait", "Leave it, or nudge the owner.", 70),
     Verdict("waiting", "Waiting", "wait", "Leave it, or nudge the owner.", 65),
     Verdict("working", "Working", "info", "Leave it alone.", 60),
-    Verdict("dispatched", "Dispatched", "neutral", "Wait for a worker.", 50),
+    Verdict("dispatched", "Dispatched", "plain", "Wait for a worker.", 50),
     Verdict("failed", "Failed", "danger", "See what had already happened.", 40),
     Verdict("unverified_complete", "Complete, unverified", "wait", "Add a check of the destination.", 30),
-    Verdict("cancelled", "Cancelled", "neutral", "See what had already happened.", 20),
+    Verdict("cancelled", "Cancelled", "plain", "See what had already happened.", 20),
     Verdict("verified_complete", "Verified complete", "ok", "Nothing is left to do.", 10),
 )
 

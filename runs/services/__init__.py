@@ -1,6 +1,6 @@
 """Every change to a run."""
 
-from runs.services.assessment import catch_up, current
+from runs.services.assessment import catch_up, current, look_at
 from runs.services.erasure import erase_runs
 from runs.services.events import store_events
 from runs.services.lifecycle import assign, cancel_run, create_run, end_run
@@ -17,6 +17,7 @@ __all__ = [
     "erase_runs",
     "lock_root",
     "lock_run",
+    "look_at",
     "store_events",
     "write_receipt",
 ]

@@ -8,14 +8,17 @@ from django.db import connection
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from accounts.models import Agent
+from accounts.actors import Actor
+from accounts.models import Agent, Workspace
 from core import background
 from core.transactions import write
+from runs import signals
 from runs.models import Run, Summary
 from runs.rules.figures import add_days, outcome_figures
 from runs.rules.receipts import History, Receipt
 from runs.rules.verdict import Assessment, assess
 from runs.rules.verdicts import MAILED, VERDICTS
+from runs.selectors import visible_run
 from runs.selectors.history import facts_of, receipts_of
 from runs.services.checks import plan_checks
 from runs.services.owner_mail import tell_owner
@@ -38,9 +41,16 @@ def current(run: Run) -> Run:
     return Run.objects.select_related("agent__owner", "summary").get(pk=run.pk)
 
 
-def catch_up(workspace_id: str) -> None:
+def look_at(actor: Actor, run_id: str) -> Run:
+    """A run as it stands now, even if no sweep has run."""
+    signals.reading(actor.workspace)
+    return current(visible_run(actor, run_id))
+
+
+def catch_up(workspace: Workspace) -> None:
     """Before a list is read. Bounded, so that a backlog delays only the sweep."""
-    assess_due(workspace_id, rounds=_BEFORE_A_LIST)
+    signals.reading(workspace)
+    assess_due(workspace.id, rounds=_BEFORE_A_LIST)
 
 
 def assess_due(workspace_id: str | None = None, *, rounds: int | None = None) -> None:

@@ -1,0 +1,23 @@
+from accounts.actors import Actor
+from approvals import services
+from approvals.models import Approval
+from approvals.oversight.selectors.attention import request_for_operation
+from approvals.schemas import Reconciliation
+from core.schemas import parse
+from runs.models import Run
+from runs.signals import has_requests, operation_checked, reading
+
+reading.register(services.catch_up_workspace)
+
+
+@has_requests.register
+def _has_requests(run: Run) -> bool:
+    return Approval.objects.filter(run=run).exists()
+
+
+@operation_checked.register
+def _reconcile_request(actor: Actor, run: Run, operation_id: str, happened: bool, evidence: str) -> bool:
+    approval = request_for_operation(run, operation_id)
+    if approval:
+        services.reconcile(actor, approval.id, parse(Reconciliation, {"happened": happened, "evidence": evidence}))
+    return approval is not None
