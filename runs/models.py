@@ -156,7 +156,7 @@ class Tally(models.Model):
     figures = ExactJSONField(default=dict)
 
     class Meta:
-        constraints = (models.UniqueConstraint(fields=["workspace", "period", "agent"], name="tally_once"),)
+        constraints = (models.UniqueConstraint(fields=["workspace", "period", "agent"], name="tally_of_period"),)
 
 
 class Mark(models.Model):

@@ -261,7 +261,7 @@ class Migration(migrations.Migration):
         ),
         migrations.AddConstraint(
             model_name='tally',
-            constraint=models.UniqueConstraint(fields=('workspace', 'period', 'agent'), name='tally_once'),
+            constraint=models.UniqueConstraint(fields=('workspace', 'period', 'agent'), name='tally_of_period'),
         ),
         migrations.AddConstraint(
             model_name='trace',
