@@ -8,14 +8,23 @@ SCOPES = {
     "policies": "Publish and simulate policies.",
 }
 
-_WRITES = {"approvals": "approvals", "resumes": "approvals", "runs": "runs", "traces": "runs", "policies": "policies"}
+_WRITES = {
+    "approvals": "approvals",
+    "resumes": "approvals",
+    "runs": "runs",
+    "traces": "runs",
+    "executions": "runs",
+    "schedule": "runs",
+    "policies": "policies",
+}
 
 
 def scope_needed(method: str, path: str) -> str | None:
     """None when only a token without scopes will do, so that a new route is closed to limited tokens."""
-    if method in ("GET", "HEAD", "OPTIONS"):
-        return "read"
     parts = path.removeprefix("/api").removeprefix("/v1").strip("/").split("/")
+    # Fetching resumes leases them.
+    if method in ("GET", "HEAD", "OPTIONS") and parts[0] != "resumes":
+        return "read"
     if parts[0] == "approvals" and parts[-1] == "decisions":
         return "decide"
     return _WRITES.get(parts[0])

@@ -67,3 +67,11 @@ def test_someone_who_has_always_been_alone_can_turn_solo_on(db):
 @pytest.mark.parametrize("path", ["/accounts/signup/", "/accounts/email/", "/accounts/3rdparty/"])
 def test_nobody_signs_up_or_adds_a_sign_in_address(team, path):
     assert team.browser(team.omar).get(path).status_code == 404
+
+
+def test_what_an_admin_arranges_on_the_pages_does_not_count_for_a_waiting_request(world):
+    world.save_person("zed", ["admin"])
+    waiting, zed, me = world.propose(), world.browser("zed"), world.people["zed"]
+    zed.post(f"/settings/people/{me.id}/", {"roles": ["admin", "reviewer"], "groups": ["support-leads"]})
+    world.decide(waiting, by="zed", expect="duty_conflict")
+    assert world.decide(world.propose(), by="zed")["status"] == "approved"

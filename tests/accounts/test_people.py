@@ -136,3 +136,9 @@ def test_groups_from_single_sign_on_and_from_here_do_not_disturb_each_other(team
     assert set(facts(team, team.ana).groups) == {"support", "legal", "vip"}
     services.sync_sso_groups(team.ana.user, set())
     assert set(facts(team, team.ana).groups) == {"support", "vip"}
+
+
+def test_a_removed_persons_unclaimed_approval_no_longer_counts(world):
+    approval = world.approved()
+    world.browser("omar").post(f"/settings/people/{world.people['ana'].id}/remove/")
+    world.claim(approval, expect="authority_revoked")

@@ -97,6 +97,7 @@ def test_last_use_is_noted(team):
         ("POST", "/api/v1/approvals/apr_1/decisions", "decide"),
         ("POST", "/api/v1/runs/run_1/events", "runs"),
         ("POST", "/api/v1/resumes/dlv_1/ack", "approvals"),
+        ("GET", "/api/v1/resumes", "approvals"),
         ("POST", "/v1/traces", "runs"),
         ("POST", "/api/v1/policies/simulate", "policies"),
         ("POST", "/api/v1/something-new", None),

@@ -1,0 +1,15 @@
+api-resumes: {GET: agent}
+api-resume-ack: {of: delivery, POST: agent}
+
+settings-runtimes: {GET: admin}
+settings-runtime-new: {query: {kind: poll}, GET: admin, POST: admin}
+settings-runtime: {of: runtime, GET: admin, POST: admin}
+settings-runtime-test: {of: runtime, POST: admin}
+settings-runtime-secret: {of: runtime, POST: admin}
+settings-runtime-remove: {of: runtime, POST: admin}
+settings-chat: {GET: admin, POST: admin}
+settings-chat-test: {POST: admin}
+settings-chat-remove: {POST: admin}
+settings-mail: {GET: admin}
+delivery: {of: delivery, GET: admin operator}
+delivery-redeliver: {of: delivery, POST: admin operator}

@@ -1,0 +1,1 @@
+settings-notices: {GET: people, POST: people}

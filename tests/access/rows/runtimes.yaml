@@ -1,0 +1,1 @@
+api-executions: {POST: agent, body: {run: new, token: t}}

@@ -1,0 +1,4 @@
+api-schema: {GET: anyone}
+ready: {GET: anyone, unless: 503}
+settings-status: {GET: admin operator}
+settings-release: {POST: operator}
