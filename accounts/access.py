@@ -1,9 +1,10 @@
 """The door to every page."""
 
+import re
 from collections.abc import Callable
 from functools import wraps
 from typing import Any
-from urllib.parse import urlencode, urlsplit
+from urllib.parse import urlencode
 
 from django.db.models import Model
 from django.http import Http404, HttpRequest, HttpResponse
@@ -62,7 +63,7 @@ def detour(request: HttpRequest, url_name: str) -> HttpResponse:
     """Send the browser to a sign-in page and back. htmx must not swap that page into a fragment."""
     if "HX-Request" not in request.headers:
         return redirect(f"{reverse(url_name)}?{urlencode({'next': request.get_full_path()})}")
-    shown = urlsplit(request.headers.get("HX-Current-URL", ""))._replace(scheme="", netloc="").geturl()
+    shown = re.sub("^https?://[^/]*", "", request.headers.get("HX-Current-URL", ""))
     return HttpResponseClientRedirect(f"{reverse(url_name)}?{urlencode({'next': shown})}")
 
 
@@ -91,7 +92,7 @@ def _enter(request: HttpRequest, of: type[Model] | None, key: object) -> Actor:
     wanted = of._default_manager.filter(pk=key).values_list("workspace_id", flat=True).first() if of else None
     person = people.get(wanted or "", usual)
     if person is not usual and "HX-Request" not in request.headers:
-        request.session[sessions.WORKSPACE_KEY] = person.workspace_id
+        sessions.choose_workspace(request, person.workspace_id)
     actor = Actor.of_person(person, "page", factor_at=sessions.fresh_factor_at(request), fresh=False)
     request.actor = actor  # type: ignore[attr-defined]
     request.workspaces = [one.workspace for one in people.values()]  # type: ignore[attr-defined]

@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 from allauth.account.authentication import get_authentication_records
 from django.http import HttpRequest
+from django.middleware.csrf import rotate_token
 from django.utils import timezone
 
 STAYS_FRESH = timedelta(minutes=5)
@@ -12,6 +13,12 @@ WORKSPACE_KEY = "workspace"
 ONWARD_KEY = "after_enrolment"
 _ENROLLED_KEY = "factor_enrolled_at"
 _LINK_KEY = "link_used_at"
+
+
+def choose_workspace(request: HttpRequest, workspace_id: str) -> None:
+    request.session[WORKSPACE_KEY] = workspace_id
+    # A form still open in another tab was filled in for the other workspace, and must not be saved into this one.
+    rotate_token(request)
 
 
 def came_by_sso(request: HttpRequest) -> bool:

@@ -65,6 +65,6 @@ def _first_admin(request: HttpRequest, secret: str) -> HttpResponse:
 def _sign_in(request: HttpRequest, person: Person) -> HttpResponse:
     """Through allauth, so that a link never goes round a second factor."""
     logout(request)
-    request.session[sessions.WORKSPACE_KEY] = person.workspace_id
+    sessions.choose_workspace(request, person.workspace_id)
     sessions.note_link_used(request)
     return perform_login(request, person.user)

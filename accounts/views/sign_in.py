@@ -67,10 +67,10 @@ def sso_required(request: HttpRequest) -> HttpResponse:
 @login_required
 @require_POST
 def switch_workspace(request: HttpRequest) -> HttpResponse:
-    wanted = request.POST.get("workspace")
+    wanted = request.POST.get("workspace", "")
     if wanted not in {person.workspace_id for person in memberships(request)}:
         return refusal_page(request, NotFound())
-    request.session[sessions.WORKSPACE_KEY] = wanted
+    sessions.choose_workspace(request, wanted)
     return redirect(settings.LOGIN_REDIRECT_URL)
 
 

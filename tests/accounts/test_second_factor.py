@@ -96,3 +96,13 @@ def test_the_shell_resets_a_lost_factor(team, secret, client, capsys):
     client.post(capsys.readouterr().out.strip(), {"password1": PASSWORD, "password2": PASSWORD})
     assert client.get("/settings/").status_code == 200
     assert team.entries("person.factors_reset")
+
+
+@pytest.mark.parametrize("junk", ["", "１２３４５６", "a\x00", "null", "[]", "7", '{"id": 1}', '{"response": {}}'])
+def test_a_garbled_code_or_passkey_is_refused_politely(team, secret, client, junk):
+    sign_in(client, "ana@example.com")
+    for field in ("code", "credential"):
+        assert client.post("/accounts/2fa/authenticate/", {field: junk}).status_code == 200
+    client.post("/accounts/2fa/authenticate/", {"code": totp_code(secret)})
+    assert client.post("/accounts/2fa/webauthn/add/", {"credential": junk}).status_code == 200
+    assert not Authenticator.objects.filter(type="webauthn").exists()

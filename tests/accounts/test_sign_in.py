@@ -135,6 +135,18 @@ def test_a_link_into_another_of_my_workspaces_switches_to_it(team):
     )
 
 
+def test_a_form_left_open_is_not_saved_into_another_workspace(team):
+    second, browser = Team(), Client(enforce_csrf_checks=True)
+    browser.force_login(team.omar.user)
+    left_open = {
+        "email": "cy@example.com",
+        "csrfmiddlewaretoken": str(browser.get("/settings/people/new/").context["csrf_token"]),
+    }
+    browser.get(f"/settings/agents/{second.agent.id}/")
+    assert browser.post("/settings/people/new/", left_open).status_code == 403
+    assert not Person.objects.filter(email="cy@example.com").exists()
+
+
 def test_a_password_does_not_open_a_workspace_that_requires_single_sign_on(team, settings):
     settings.SSO_ISSUER = "https://id.example.com"
     services.update_workspace(team.shell, require_sso=True)
