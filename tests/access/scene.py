@@ -77,7 +77,7 @@ class Scene:
         }
 
     def _others(self):
-        def make(model, **fields):
+        def make(model, /, **fields):
             return apps.get_model(model).objects.create(workspace=self.home.workspace, **fields).pk
 
         now = timezone.now()
