@@ -1,4 +1,4 @@
-"""The list pages at 1,000,000 requests against 10,000. Both span ninety days, and one request in a hundred is pending."""
+"""The list pages at 1,000,000 requests against 10,000. Both span ninety days, with one in a hundred pending."""
 
 import statistics
 from collections.abc import Iterator
