@@ -11,7 +11,7 @@ FORM = {"type": "object", "required": ["days"], "properties": {"days": {"type": 
 
 def test_a_plan_is_reviewed_once_each_step_runs_once_and_anything_else_waits(desk, keys):
     ran = []
-    refund = keys.gate(name="refund", destination="payments")(lambda order: ran.append(order))
+    refund = keys.gate(name="refund", destination="payments")(lambda order: ran.extend([order]))
 
     def program(*extra):
         steps = [keys.step(refund, order) for order in ("W1", "W2", "W1")]

@@ -2,11 +2,13 @@
 
 import functools
 import inspect
+import uuid
 from collections.abc import Awaitable, Callable, Collection, Mapping
 from typing import Any
 
 from google.adk.agents.callback_context import CallbackContext
 from google.adk.agents.invocation_context import InvocationContext
+from google.adk.events import Event
 from google.adk.models import LlmResponse
 from google.adk.plugins import BasePlugin
 from google.adk.sessions import Session
@@ -97,6 +99,23 @@ class SecondkeyPlugin(BasePlugin):
         requester = invocation.user_id if "@" in invocation.user_id else None
         return await self._adapter.join_run(self._adapter.connection.awaiting, invocation.session.id, requester)
 
+    async def on_event_callback(self, *, invocation_context: InvocationContext, event: Event) -> None:
+        """ADK makes no confirmation call for a resumed tool that pauses again, which would strand the session."""
+        session = invocation_context.session
+        for call_id, asked in event.actions.requested_tool_confirmations.items():
+            earlier = _answered_confirmation(session, call_id)
+            if earlier and "secondkey" in (asked.payload or ()):
+                args = {**(earlier.args or {}), "toolConfirmation": asked.model_dump(by_alias=True, exclude_none=True)}
+                call = types.FunctionCall(id=f"adk-{uuid.uuid4()}", name=CONFIRMATION, args=args)
+                again = Event(
+                    invocation_id=event.invocation_id,
+                    author=event.author,
+                    branch=event.branch,
+                    content=types.ModelContent([types.Part(function_call=call)]),
+                    long_running_tool_ids={str(call.id)},
+                )
+                await invocation_context.session_service.append_event(session, again)
+
     async def on_user_message_callback(
         self, *, invocation_context: InvocationContext, user_message: types.Content
     ) -> None:
@@ -160,6 +179,17 @@ def _turn(context: ToolContext) -> str:
         if any(call.id == context.function_call_id for call in event.get_function_calls()):
             return event.id
     return context.invocation_id
+
+
+def _answered_confirmation(session: Session, call_id: str) -> types.FunctionCall | None:
+    """The call's latest confirmation, if it has had an answer."""
+    answered: set[str | None] = set()
+    for event in reversed(session.events):
+        answered.update(response.id for response in event.get_function_responses())
+        for call in event.get_function_calls():
+            if call.name == CONFIRMATION and (call.args or {})["originalFunctionCall"]["id"] == call_id:
+                return call if call.id in answered else None
+    return None
 
 
 def _open_confirmations(session: Session) -> dict[str, str]:

@@ -15,6 +15,7 @@ from agents import (
     ModelResponse,
     RunContextWrapper,
     RunState,
+    ToolApprovalItem,
 )
 from agents.tool import maybe_invoke_function_tool_failure_error_function, set_function_tool_failure_error_function
 from agents.tool_context import ToolContext
@@ -107,7 +108,7 @@ def _arguments(text: str) -> Json:
     try:
         arguments = json.loads(text, parse_constant=int)
     except ValueError:
-        arguments = None if text.strip() else {}
+        arguments = None if text else {}
     return arguments if isinstance(arguments, dict) else {UNREADABLE: text}
 
 
@@ -185,10 +186,10 @@ class _Hooks(AgentHooks[Any]):
         for item in response.output:
             if isinstance(item, ResponseFunctionToolCall) and item.name in _gated_names(agent):
                 arguments = _arguments(item.arguments)
-                if UNREADABLE in arguments or not item.arguments.strip():
-                    # The SDK pauses unasked on arguments that it cannot read, and no decision would ever come.
-                    item.arguments = json.dumps(arguments)
-                if not self._adapter.is_nested:
+                if UNREADABLE in arguments:
+                    # The SDK would pause unasked, and no decision would ever come. The gate still has its say.
+                    context.approve_tool(ToolApprovalItem(agent, item, tool_name=item.name))
+                elif not self._adapter.is_nested:
                     self._adapter.announce(run, _model_call(context, item.call_id, item.name, arguments))
 
     def _record(self, context: RunContextWrapper[Any], agent: Agent[Any], response: ModelResponse) -> None:

@@ -65,7 +65,9 @@ class SecondkeyCapability(AbstractCapability[Any]):
     ) -> Json:
         run = self._adapter.known_run()
         if run and tool_def.kind == "function" and not ctx.tool_call_approved and not self._adapter.is_nested:
-            self._adapter.announce(run, ModelCall(call.tool_call_id, _turn(ctx), call.tool_name, args))
+            self._adapter.announce(
+                run, ModelCall(call.tool_call_id, _turn(ctx), call.tool_name, _shown(args, tool_def))
+            )
         return args
 
     async def after_model_request(
@@ -90,6 +92,16 @@ class SecondkeyCapability(AbstractCapability[Any]):
         return response
 
 
+def _shown(args: Json, tool_def: ToolDefinition) -> Json:
+    """A tool whose one parameter is a model is offered as that model's fields, so policy sees those too."""
+    offered = tool_def.parameters_json_schema.get("properties", {})
+    if len(args) == 1 and offered and not args.keys() & offered.keys():
+        fields = recordable(*args.values())
+        if isinstance(fields, dict) and fields.keys() & offered.keys():
+            return fields
+    return args
+
+
 def _turn(ctx: RunContext[Any]) -> float | None:
     reply = next((message for message in reversed(ctx.messages) if isinstance(message, ModelResponse)), None)
     return reply.timestamp.timestamp() if reply else None
@@ -100,19 +112,21 @@ class _GatedToolset(WrapperToolset[Any]):
     adapter: Adapter
 
     async def call_tool(self, name: str, tool_args: Json, ctx: RunContext[Any], tool: ToolsetTool[Any]) -> Any:
+        shown = _shown(tool_args, tool.tool_def)
+
         def validate(arguments: Json) -> Json:
-            if arguments == to_json(tool_args):
+            if arguments == to_json(shown):
                 return tool_args
             validated: Json = tool.args_validator.validate_python(arguments, context=ctx.validation_context)
             return validated
 
         async def invoke(values: Json) -> Any:
-            return await self.wrapped.call_tool(name, values, ctx, tool)
+            return await self.wrapped.call_tool(name, values if self.adapter.gates(name) else tool_args, ctx, tool)
 
         run = self.adapter.require_run(name)
         if not self.adapter.is_nested:
             await self.adapter.propose_announced(run)
-        call = ModelCall(ctx.tool_call_id or "", _turn(ctx), name, tool_args, validate)
+        call = ModelCall(ctx.tool_call_id or "", _turn(ctx), name, shown, validate)
         outcome = await self.adapter.execute(self.adapter.connection.awaiting, run, call, invoke, record=_pack)
         if isinstance(outcome, Paused):
             raise ApprovalRequired(metadata=outcome.to_json())

@@ -82,7 +82,7 @@ class Agent(Desk):
 
 class Outcome:
     def __init__(self, data):
-        self._data, self.error = data, data.get("error", "")
+        self._data, self.error, self.routes = data, data.get("error", ""), data["routes"]
 
     @property
     def paused(self):

@@ -6,6 +6,7 @@ A process kills itself as soon as it has paused or finished, so nothing but what
 import asyncio
 import importlib
 import json
+import logging.handlers
 import os
 import signal
 import sys
@@ -15,10 +16,14 @@ from tests.runtimes.frameworks.stage import Job
 
 
 def work(app, job):
+    log = logging.handlers.BufferingHandler(10_000)
+    logging.getLogger("httpx").addHandler(log)
+    logging.getLogger("httpx").setLevel(logging.INFO)
     try:
         outcome = asyncio.run(app.perform(job))
     except Exception as error:  # noqa: BLE001 - the test decides what it means
         outcome = {"error": "".join(traceback.format_exception(error))}
+    outcome["routes"] = [f"{record.args[0]} {record.args[1].path}" for record in log.buffer]
     partial = job.folder / f"{job.name}.partial"
     partial.write_text(json.dumps(outcome))
     partial.rename(job.folder / job.name)
@@ -35,7 +40,7 @@ def main():
             os.dup2(2, 1)
             work(app, job)
             os.kill(os.getpid(), signal.SIGKILL)
-        print(0 if job.name == "warm-up" else pid, flush=True)
+        os.write(1, b"%d\n" % (0 if job.name == "warm-up" else pid))
 
 
 if __name__ == "__main__":

@@ -46,11 +46,12 @@ class Scenarios:
         agent.start()
         agent.approve()
         outcomes = [agent.outcome(job) for job in [agent.launch("resume"), agent.launch("resume")]]
+        assert len(agent.ran) <= 1
+        assert all("Fenced" in each.error or "StaleSession" in each.error for each in outcomes if each.error)
+        # Under ADK each can stop the other. A worker that fails has its resume delivered again.
+        finished = [each for each in outcomes if not each.error] or [agent.resume()]
+        assert all("Refunded 620" in each.told for each in finished)
         assert agent.ran == [("W1", 620)]
-        assert any("Refunded 620" in outcome.told for outcome in outcomes if not outcome.error)
-        assert all(
-            "Fenced" in outcome.error or "StaleSession" in outcome.error for outcome in outcomes if outcome.error
-        )
 
     def test_killed_inside_the_tool_the_effect_is_unknown_and_not_repeated(self, agent):
         agent.start()
@@ -73,8 +74,8 @@ class Scenarios:
 
     def test_a_turn_is_proposed_together_and_each_call_gets_its_own_answer(self, agent):
         writes = [[f"c{number}", "refund", {"order": f"W{number}", "amount": 10}] for number in (1, 2, 3)]
-        agent.start([*writes, READ])
-        assert len({request.raw["created_at"] for request in agent.requests()}) == 1
+        proposing = [route for route in agent.start([*writes, READ]).routes if "POST /api/v1/approvals" in route]
+        assert [route.endswith("/batch") for route in proposing] == [True] + [False] * (len(proposing) - 1)
         assert [request.status for request in agent.refunds()] == ["pending"] * 3
 
         agent.approve(order="W1")
