@@ -12,8 +12,8 @@ _SECTIONS = (
     ("runs", "Runs", ("operator", "auditor")),
     ("attention", "Needs attention", ("operator", "auditor", "admin")),
     ("overview", "Overview", ("operator", "auditor")),
-    ("policies", "Policies", ("policy_author", "auditor", "admin")),
-    ("audit", "Audit", ("auditor",)),
+    ("policies", "Policies", ("policy_author", "auditor", "admin", "operator")),
+    ("audit", "Audit", ("auditor", "operator")),
     ("settings", "Settings", ()),
 )
 _BELONGS_TO = {"approvals": "inbox", "accounts": "settings"}

@@ -4,6 +4,7 @@ from html.parser import HTMLParser
 
 from django.urls import reverse
 
+_TICKED = ("radio", "checkbox")
 _INLINE = {"a", "bdi", "code", "del", "ins", "span", "strong", "time"}
 
 
@@ -78,9 +79,8 @@ def _values(form):
             data[select] = element["value"]
         elif tag == "textarea" and "disabled" not in element:
             data[name] = element["text"].replace("\r\n", "\n").removeprefix("\n").replace("\n", "\r\n")
-        elif tag == "input" and "disabled" not in element:
-            if element["type"] not in ("radio", "checkbox") or "checked" in element:
-                data.setdefault(name, []).append(element.get("value", "on" if "checked" in element else ""))
+        elif tag == "input" and "disabled" not in element and (element["type"] not in _TICKED or "checked" in element):
+            data.setdefault(name, []).append(element.get("value", "on" if "checked" in element else ""))
     return data
 
 

@@ -172,7 +172,7 @@ def test_report_16_long_and_ugly_data_can_be_read_on_a_phone(ws, new_page):
     for name, url in {"review": approval["url"], "inbox": f"{ws.url}/inbox/?tab=all", "together": together}.items():
         page.goto(url)
         check_page(page)
-    screenshots(page, f"ugly-{name}")
+        screenshots(page, f"ugly-{name}")
 
 
 def test_the_remaining_pages_pass_the_accessibility_check(ws, page):

@@ -150,7 +150,7 @@ def test_an_admin_reroutes_a_request_that_too_few_can_approve(world):
     page = review(world, "omar", approval)
     assert "Too few people can approve this request." in page.text
     rerouted = page.press(
-        "Reroute", {"Also open this stage to": "managers", "Reason for rerouting": "Bo asked for it."}
+        "Reroute", {"Also open that stage to": "managers", "Reason for rerouting": "Bo asked for it."}
     )
     assert "Omar rerouted it from finance to managers" in rerouted.text
     assert "Too few people" not in rerouted.text

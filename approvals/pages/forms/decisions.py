@@ -75,7 +75,7 @@ class ReasonForm(forms.Form):
 
 
 class RerouteForm(forms.Form):
-    to = forms.ChoiceField(label="Also open this stage to", error_messages={"required": "Choose a group."})
+    to = forms.ChoiceField(label="Also open that stage to", error_messages={"required": "Choose a group."})
     reason = _note("Reason for rerouting", missing="Say why you reroute it.")
 
     def __init__(self, *args: Any, groups: Iterable[str], **options: Any) -> None:

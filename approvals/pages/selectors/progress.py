@@ -1,11 +1,13 @@
 """How far a request has got: its stages, and the four facts of decided, delivered, claimed and done."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
 from django.utils import timezone
 
 from accounts.actors import Actor
+from accounts.selectors import directory
 from approvals.models import Approval, Decision
 from approvals.rules import duties
 from approvals.rules.stages import StageProgress
@@ -36,9 +38,10 @@ class Fact:
 class StageRow:
     progress: StageProgress
     given: list[Decision]
-    is_current: bool
-    waiting_for: str
-    escalations: list[tuple[datetime, str]]
+    is_short: bool
+    is_current: bool = False
+    waiting_for: str = ""
+    escalations: Sequence[tuple[datetime, str]] = ()
 
 
 def four_facts(approval: Approval) -> list[Fact]:
@@ -65,8 +68,8 @@ def may_still_change(approval: Approval) -> bool:
 def stage_rows(actor: Actor, approval: Approval) -> list[StageRow]:
     if approval.asked_at is None and approval.plan_id is None:
         return []
-    case = case_of(approval, actor.workspace)
-    return [_stage_row(actor, approval, case, stage) for stage in case.stages]
+    case, short = case_of(approval, actor.workspace), short_stage(actor, approval)
+    return [_stage_row(actor, approval, case, stage, is_short=stage == short) for stage in case.stages]
 
 
 def deciders(approval: Approval) -> str:
@@ -76,18 +79,27 @@ def deciders(approval: Approval) -> str:
     return denials[-1].person.label if denials and approval.reason_code == DenialCode.REVIEWER else ""
 
 
-def _stage_row(actor: Actor, approval: Approval, case: duties.Case, stage: StageProgress) -> StageRow:
+def short_stage(actor: Actor, approval: Approval) -> StageProgress | None:
+    if not approval.short_handed:
+        return None
+    return duties.short_stage(case_of(approval, actor.workspace), directory(actor.workspace), timezone.now())
+
+
+def _stage_row(
+    actor: Actor, approval: Approval, case: duties.Case, stage: StageProgress, *, is_short: bool
+) -> StageRow:
     given = [decision for decision in current_votes(approval) if decision.vote in stage.votes]
     if approval.status != Status.PENDING or stage is not case.stage:
-        return StageRow(stage, given, is_current=False, waiting_for="", escalations=[])
-    seats = who_may_approve(approval, actor.workspace)
-    names = sorted(("you" if one.id == actor.id else one.name or one.email for one, _ in seats), key="you".__ne__)
-    rest = f" and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else ""
+        return StageRow(stage, given, is_short)
     ahead = escalations_ahead(actor.workspace, case, approval.stage_started_at or approval.created_at)
     in_time = [(moment, group) for moment, group in ahead if moment < approval.deadline]
-    return StageRow(
-        stage, given, is_current=True, waiting_for=", ".join(names[:_MOST_NAMED]) + rest, escalations=in_time
-    )
+    return StageRow(stage, given, is_short, True, _waiting_for(actor, approval), in_time)
+
+
+def _waiting_for(actor: Actor, approval: Approval) -> str:
+    people = sorted((one for one, _ in who_may_approve(approval, actor.workspace)), key=lambda one: one.id != actor.id)
+    names = ", ".join("you" if one.id == actor.id else one.name or one.email for one in people[:_MOST_NAMED])
+    return names + (f" and {len(people) - _MOST_NAMED} more" if len(people) > _MOST_NAMED else "")
 
 
 def _decided(approval: Approval) -> Fact:

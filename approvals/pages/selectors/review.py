@@ -17,7 +17,6 @@ from approvals.pages.selectors import activity, progress
 from approvals.rules import duties
 from approvals.rules.states import Effect, Status
 from approvals.selectors import (
-    case_of,
     current_votes,
     decisions_of,
     denials_in,
@@ -136,9 +135,8 @@ class Review:
     @property
     def other_groups(self) -> list[str]:
         """Where an admin may reroute the stage that lacks people."""
-        workspace = self.actor.workspace
-        short = duties.short_stage(case_of(self.approval, workspace), directory(workspace), timezone.now())
-        return [group for group in members_by_group(workspace) if not short or group not in short.groups]
+        short = progress.short_stage(self.actor, self.approval)
+        return [group for group in members_by_group(self.actor.workspace) if not short or group not in short.groups]
 
     @property
     def may_reopen(self) -> bool:

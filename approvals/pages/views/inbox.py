@@ -22,7 +22,8 @@ _POLL_SECONDS = 5
 _SNIPPET = """\
 from secondkey_client import Secondkey
 
-keys = Secondkey("{url}")  # reads the agent's token from SECONDKEY_TOKEN
+# Put the agent's token in SECONDKEY_TOKEN.
+keys = Secondkey("{url}")
 
 @keys.gate()
 def refund(order: str, amount: float) -> str:
