@@ -11,6 +11,7 @@ BENCHMARKS = {
     "events": "benchmarks.events:measure",
     "isolation": "benchmarks.isolation:measure",
     "pages": "benchmarks.pages:measure",
+    "long-run": "benchmarks.long_run:measure",
     "growth": "benchmarks.growth:measure",
 }
 DATABASES = ("sqlite", "postgres")

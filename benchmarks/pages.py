@@ -10,9 +10,9 @@ _ROUNDS = 15
 _DAY = (datetime.now(UTC) - timedelta(days=45)).date()
 PAGES = {
     "Inbox": (REVIEWER, "/inbox/"),
-    "Runs": (OPERATOR, "/runs/"),
-    "Runs, by verdict": (OPERATOR, "/runs/?verdict=failed"),
-    "Overview": (OPERATOR, "/overview/"),
+    "Runs": (OPERATOR, "/runs"),
+    "Runs, by verdict": (OPERATOR, "/runs?verdict=failed"),
+    "Overview": (OPERATOR, "/overview"),
     "Audit": (OPERATOR, "/audit/"),
     "Audit, by person and outcome": (OPERATOR, f"/audit/?person={REVIEWER}&outcome=denied"),
     "Audit, by tool and dates": (OPERATOR, f"/audit/?tool=refund&since={_DAY - timedelta(days=7)}&until={_DAY}"),
