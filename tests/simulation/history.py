@@ -7,8 +7,13 @@ _CHUNK = 10_000
 
 
 def multiply_requests(approval_id, copies):
-    """Copy one refund in the database, each copy for another order, with amounts 1 to 1,000 in turn."""
+    """Copy one refund in the database, each a second earlier and for another order, with amounts 1 to 1,000 in turn."""
+    earlier = {
+        "postgresql": "created_at - (n + 1) * interval '1 second'",
+        "sqlite": "datetime(created_at, '-' || (n + 1) || ' seconds')",
+    }
     made = {
+        "created_at": earlier[connection.vendor],
         "id": "id || '-' || n",
         "operation_id": "operation_id || n",
         "arguments": """'{"order":"W' || n || '","amount":' || (n - n / 1000 * 1000 + 1) || '}'""",
