@@ -10,7 +10,7 @@ register = template.Library()
 _SECTIONS = (
     ("inbox", "Inbox", ()),
     ("runs", "Runs", ("operator", "auditor")),
-    ("attention", "Needs attention", ("operator", "auditor", "admin")),
+    ("attention", "Needs attention", ("operator", "auditor")),
     ("overview", "Overview", ("operator", "auditor")),
     ("policies", "Policies", ("policy_author", "auditor", "admin", "operator")),
     ("audit", "Audit", ("auditor", "operator")),

@@ -2,6 +2,8 @@
 
 import json
 
+from secondkey.demo.verdict_runs import VERIFIER
+
 SLUG = "demo"
 AGENT = "support"
 RUNTIME = "toy-shop"
@@ -24,6 +26,7 @@ runtimes:
   - {{name: {RUNTIME}, kind: webhook, url: {json.dumps(resume_url)}, secret_env: {SECRET_VARIABLE}}}
 agents:
   - {{name: {AGENT}, owner: {REQUESTER}, runtime: {RUNTIME}}}
+  - {{name: {VERIFIER}, owner: {REQUESTER}}}
 {_POLICY}"""
 
 

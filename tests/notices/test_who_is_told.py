@@ -4,7 +4,7 @@ from django.urls import reverse
 from django.utils import timezone
 
 from accounts.services import add_absence, remove_person
-from tests.pages.reading import review, visit
+from tests.pages.reading import inbox, review, visit
 from tests.support.world import POLICY, World
 
 LARGE = {"order": "W1", "amount": 620}
@@ -92,6 +92,7 @@ def test_a_stand_in_is_told_when_the_absence_begins(world, sweep, clock):
 def test_admins_hear_at_once_when_too_few_can_approve(world, sweep):
     world.propose("refund", LARGE, requested_by="bo@example.com")
     assert ("omar", "Too few people can approve a request") in told(sweep())
+    assert "Add a reviewer, or reroute it. Refund 620 on order W1" in inbox(world, "omar").text
 
 
 def test_a_burst_is_its_first_mail_and_then_one_more(world, sweep, clock):

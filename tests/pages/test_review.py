@@ -116,6 +116,13 @@ def test_an_earlier_denial_is_shown_beside_what_follows_it(world):
     assert "Denied earlier in this run by Ana: Refund 80 on order W1 The customer was already refunded." in page.text
 
 
+def test_the_steps_that_led_to_the_request_are_shown(world):
+    run = world.post("/runs", {"key": "run-1"}, expect=201)
+    asked = {"id": "asked", "type": "message", "role": "user", "content": "My lamp arrived broken."}
+    world.post(f"/runs/{run['id']}/events", {"events": [asked]})
+    assert "My lamp arrived broken." in review(world, "ana", world.propose()).text
+
+
 def test_related_totals_are_shown(db):
     totals = {"refunded_today": {"tools": ["refund"], "by": "args.order", "sum": "args.amount", "over": "24h"}}
     world = World(policy=POLICY | {"totals": totals})

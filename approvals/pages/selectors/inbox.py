@@ -9,6 +9,8 @@ from accounts.actors import Actor
 from accounts.models import Agent
 from accounts.selectors import directory
 from approvals.models import Approval, Decision
+from approvals.notices.models import Notice
+from approvals.notices.rules import Kind
 from approvals.rules.states import Status
 from approvals.selectors import visible_approvals
 from approvals.selectors.cases import WITH_DECISIONS
@@ -19,6 +21,7 @@ PAGE_SIZE = 25
 MOST_READ = 300
 SEARCH_WINDOW = 5000
 
+_MOST_FLAGGED = 5
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
 _LARGE = ("search", "sealed_resume_token", "sealed_result", "before", "after", "summary", "arguments")
@@ -78,6 +81,16 @@ def decided_by(actor: Actor, cursor: str = "") -> Listing:
     found = _for_rows(visible_approvals(actor)).in_bulk(ids)
     following = _cursor(*rows[PAGE_SIZE - 1][1:]) if len(rows) > PAGE_SIZE else ""
     return Listing([found[key] for key in ids if key in found], following)
+
+
+def flagged_to(actor: Actor) -> list[Approval]:
+    """For an admin, who has no other list of them. Found through their notices, which an index leads to."""
+    if not actor.has("admin"):
+        return []
+    notices = Notice.objects.filter(workspace_id=actor.workspace_id, recipient=actor.id, kind=Kind.FLAGGED)
+    latest = list(notices.order_by("-queued_at").values_list("approval_id", flat=True)[:MOST_READ])
+    flagged = Approval.objects.filter(pk__in=latest, short_handed=True).only("title").order_by("deadline")
+    return list(flagged[:_MOST_FLAGGED])
 
 
 def last_caller(actor: Actor) -> Agent | None:

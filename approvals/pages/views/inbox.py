@@ -75,6 +75,7 @@ def _live(actor: Actor, query: dict[str, str]) -> Live:
         "actor": actor,
         "listing": listing,
         "queue": queue,
+        "flagged": lists.flagged_to(actor) if queue else (),
         "groups": [(_together_url(group), [(one, standing(actor, one)) for one in group]) for group in groups],
         "together_url": _together_url([one for group in groups for one in group]),
         "next_url": listing.cursor and _url(**query | {"after": listing.cursor}),
