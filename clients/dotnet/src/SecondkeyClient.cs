@@ -1,0 +1,95 @@
+using System.Text.Json.Nodes;
+
+namespace Secondkey;
+
+/// <summary>A tool, as you write it.</summary>
+public delegate Task<TResult> Tool<in TArguments, TResult>(
+    TArguments arguments, Execution execution, CancellationToken cancellation);
+
+/// <summary>A tool behind its gate. Cancelling stops the wait; the request stays open for the same call to find.</summary>
+public delegate Task<TResult> GatedTool<in TArguments, TResult>(
+    TArguments arguments, CancellationToken cancellation = default);
+
+/// <summary>A client for one server and one token. It may be shared between threads.</summary>
+public sealed class SecondkeyClient(SecondkeyOptions? options = null) : IDisposable
+{
+    private readonly Channel channel = new(options ?? new SecondkeyOptions());
+    private readonly AsyncLocal<Run?> entered = new();
+
+    public Run CurrentRun => entered.Value ?? throw new SecondkeyException("A gated tool must be called inside RunAsync.");
+
+    /// <summary>
+    /// Do <paramref name="work"/> as the run <paramref name="key"/>. Starting assigns the run, which fences any older
+    /// process. The run is finished when the work returns, unless a request is still open; if the work throws, the
+    /// run can be run again.
+    /// </summary>
+    public async Task<T> RunAsync<T>(string key, RunOptions options, Func<Run, Task<T>> work, CancellationToken cancellation = default)
+    {
+        var outer = entered.Value;
+        if (outer is not null && outer.Key != key)
+        {
+            options = options with { Parent = options.Parent ?? outer.Id, RequestedBy = options.RequestedBy ?? outer.Options.RequestedBy };
+        }
+        var run = await Run.OpenAsync(channel, key, options, cancellation).ConfigureAwait(false);
+        entered.Value = run;
+        var completed = false;
+        try
+        {
+            var beat = options.Contract?.HeartbeatEvery / 3 ?? Timeout.InfiniteTimeSpan;
+            using var heartbeat = new Timer(_ => run.Heartbeat(), null, beat, beat);
+            var result = await work(run).ConfigureAwait(false);
+            completed = true;
+            return result;
+        }
+        finally
+        {
+            await run.CloseAsync(completed).ConfigureAwait(false);
+            // Finishing the parent would cancel what the child waits for.
+            outer?.LeftOpen |= run.LeftOpen;
+        }
+    }
+
+    /// <inheritdoc cref="RunAsync{T}"/>
+    public Task RunAsync(string key, RunOptions options, Func<Run, Task> work, CancellationToken cancellation = default) =>
+        RunAsync(key, options, async run => { await work(run).ConfigureAwait(false); return true; }, cancellation);
+
+    /// <summary>Make a function that runs only with Secondkey's go-ahead, and once for each.</summary>
+    public GatedTool<TArguments, TResult> Gate<TArguments, TResult>(
+        string name, GateOptions<TArguments> options, Tool<TArguments, TResult> tool) =>
+        (arguments, cancellation) => CallAsync(name, arguments, options, tool, cancellation);
+
+    /// <summary>Gate one call. A replay returns the recorded result without calling the tool.</summary>
+    public async Task<TResult> CallAsync<TArguments, TResult>(
+        string name, TArguments arguments, GateOptions<TArguments> options, Tool<TArguments, TResult> tool, CancellationToken cancellation = default)
+    {
+        var run = CurrentRun;
+        var members = channel.ToNode(arguments) as JsonObject
+            ?? throw new ArgumentException("A tool's arguments must be an object with named members.", nameof(arguments));
+        var action = new GatedAction(name, members, options.Destination);
+        var callId = options.CallId ?? run.TakeCallId(action);
+        var ran = false;
+        try
+        {
+            var permit = await new Admission<TArguments>(run, action, callId, options, cancellation).AdmitAsync().ConfigureAwait(false);
+            if (permit.Proof is null)
+            {
+                return Attempt.Replay<TResult>(permit.Approval, channel.ToolJson);
+            }
+            ran = true;
+            var execution = new Execution(permit.Approval, permit.Proof);
+            var attempt = new Attempt(run, execution, permit.ClaimId);
+            return await attempt.PerformAsync(() => tool(permit.Arguments, execution, cancellation)).ConfigureAwait(false);
+        }
+        catch (Exception error) when (!IsFinal(error, ran))
+        {
+            run.GiveBack(callId);
+            throw;
+        }
+    }
+
+    public void Dispose() => channel.Dispose();
+
+    // A refusal that comes out of the tool is about some inner call; this one's effect is then unknown.
+    private static bool IsFinal(Exception error, bool ran) => error is RejectedException { Retryable: false }
+        || (!ran && error is DeniedException or ExpiredException or CancelledException or SupersededException or AlreadyDoneException);
+}

@@ -1,0 +1,97 @@
+import { AsyncLocalStorage } from "node:async_hooks";
+import { Admission, actionOf } from "./admission.js";
+import { Channel } from "./channel.js";
+import { AlreadyDone, Cancelled, Denied, Expired, Rejected, SecondkeyError, Superseded } from "./errors.js";
+import { perform, replay, type Tool } from "./execution.js";
+import { Run, type RunOptions } from "./run.js";
+import type { Approval, CallOptions, GateOptions } from "./types.js";
+
+export interface ClientOptions {
+  /** By default `SECONDKEY_URL` and `SECONDKEY_TOKEN`. */
+  url?: string;
+  token?: string;
+  /** How long to keep trying when the server does not answer. 30 seconds by default. */
+  retryForMs?: number;
+  /** How long a claim outlives this process. 60 seconds by default; it is renewed while the tool runs. */
+  leaseMs?: number;
+  /** Gets review links and warnings. By default they go to standard error. */
+  log?: (message: string) => void;
+}
+
+/** A client for one server and one token. */
+export class Secondkey {
+  readonly #channel: Channel;
+  readonly #leaseMs: number;
+  readonly #entered = new AsyncLocalStorage<Run>();
+
+  constructor(options: ClientOptions = {}) {
+    const url = (options.url ?? process.env.SECONDKEY_URL ?? "").trim().replace(/\/+$/, "");
+    const token = (options.token ?? process.env.SECONDKEY_TOKEN ?? "").trim();
+    if (!/^https?:\/\//i.test(url)) throw new SecondkeyError("Set SECONDKEY_URL to the server's http(s) address.");
+    if (!/^[!-~]+$/.test(token)) throw new SecondkeyError("Set SECONDKEY_TOKEN to an agent's token.");
+    const log = options.log ?? ((message) => console.warn(`secondkey: ${message}`));
+    this.#channel = new Channel(url, token, options.retryForMs ?? 30_000, log);
+    this.#leaseMs = options.leaseMs ?? 60_000;
+  }
+
+  /**
+   * Do `work` as the run `key`. Starting assigns the run, which fences any older process. The run is finished when
+   * `work` returns, unless a request is still open; if `work` throws, the run can be run again.
+   */
+  async run<T>(key: string, options: RunOptions, work: (run: Run) => T | Promise<T>): Promise<T> {
+    const outer = this.#entered.getStore();
+    const inherited = outer && outer.key !== key ? { parent: outer.id, requestedBy: outer.options.requestedBy } : {};
+    const run = await Run.open(this.#channel, key, { ...inherited, ...options });
+    let completed = false;
+    try {
+      const result = await this.#entered.run(run, () => work(run));
+      completed = true;
+      return result;
+    } finally {
+      await run.close(completed);
+      if (run.leftOpen && outer) outer.leftOpen = true; // Finishing the parent would cancel what the child waits for.
+    }
+  }
+
+  /** Make a function that runs only with Secondkey's go-ahead, and once for each. */
+  gate<A extends object, R>(
+    name: string,
+    options: GateOptions<A>,
+    tool: Tool<A, R>,
+  ): (args: A, call?: CallOptions) => Promise<R> {
+    return (args, call) => this.call(name, args, { ...options, ...call }, tool);
+  }
+
+  /** Gate one call. A replay resolves to the recorded result, as JSON, without calling `tool`. */
+  async call<A extends object, R>(name: string, args: A, options: GateOptions<A>, tool: Tool<A, R>): Promise<R> {
+    const run = this.currentRun();
+    const action = actionOf(name, args, options.destination);
+    const callId = options.callId ?? run.takeCallId([name, action.arguments]);
+    const admission = new Admission(run, action, callId, options, this.#leaseMs);
+    let ran = false;
+    try {
+      const outcome = await admission.admit();
+      if (outcome.kind === "recorded") return replay(outcome.approval) as R;
+      ran = true;
+      return await perform(run, outcome, tool, this.#leaseMs, admission.signal);
+    } catch (error) {
+      // A refusal that comes out of the tool is about some inner call; this one's effect is then unknown.
+      const refused =
+        !ran && [Denied, Expired, Cancelled, Superseded, AlreadyDone].some((kind) => error instanceof kind);
+      if (!refused && !(error instanceof Rejected && !error.retryable)) run.giveBack(callId);
+      throw error;
+    }
+  }
+
+  /** Open a request without waiting or running anything. `call` with the same `callId` finds it later. */
+  propose<A extends object>(name: string, args: A, options: GateOptions<A> & { callId: string }): Promise<Approval> {
+    const action = actionOf(name, args, options.destination);
+    return new Admission(this.currentRun(), action, options.callId, options, this.#leaseMs).propose(false);
+  }
+
+  currentRun(): Run {
+    const run = this.#entered.getStore();
+    if (!run) throw new SecondkeyError("A gated tool must be called inside keys.run(...).");
+    return run;
+  }
+}
