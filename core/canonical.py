@@ -1,6 +1,7 @@
 """Canonical JSON (RFC 8785) and the fingerprint recipe built on it."""
 
 import hashlib
+import json
 from typing import Any
 
 import rfc8785
@@ -8,6 +9,8 @@ import rfc8785
 from core.pointers import pointer_to
 
 MAX_SAFE_INTEGER = 2**53 - 1
+
+_SORTED = json.JSONEncoder(sort_keys=True, ensure_ascii=False, separators=(",", ":"), check_circular=False)
 
 
 def fingerprint(tool: str, arguments: dict[str, Any], destination: str | None) -> str:
@@ -21,6 +24,8 @@ def canonical_bytes(value: Any) -> bytes:
     That form cannot carry an integer beyond 2^53 - 1. Each becomes its decimal string, and the object gains
     `integers`, the sorted pointers to them. A value that is not an object is first wrapped as `{"value": ...}`.
     """
+    if _is_simple(value):
+        return _SORTED.encode(value).encode()
     try:
         return rfc8785.dumps(value)
     except rfc8785.IntegerDomainError:
@@ -28,6 +33,18 @@ def canonical_bytes(value: Any) -> bytes:
         plain = isinstance(value, dict) and "integers" not in value
         spelled = _spell_out_integers(value if plain else {"value": value}, (), pointers)
         return rfc8785.dumps({**spelled, "integers": sorted(pointers)})
+
+
+def _is_simple(value: Any) -> bool:
+    """Whether the standard library, which is many times faster, writes the same bytes."""
+    kind = type(value)
+    if kind is dict:
+        return all(type(key) is str and key.isascii() and _is_simple(item) for key, item in value.items())
+    if kind is list:
+        return all(map(_is_simple, value))
+    if kind is float:  # Python alone writes `1.0` and `1e-05`
+        return abs(value) >= 0.0001 and abs(value) < MAX_SAFE_INTEGER and not value.is_integer()
+    return isinstance(value, str) or value is None or kind is bool or (kind is int and abs(value) <= MAX_SAFE_INTEGER)
 
 
 def _spell_out_integers(value: Any, path: tuple[str | int, ...], pointers: list[str]) -> Any:

@@ -172,6 +172,9 @@ class Reconciliation(Shape):
     happened: StrictBool
     evidence: Annotated[Note, AfterValidator(_said)] | Annotated[dict[str, Any], Field(min_length=1)]
     result: Any = None
+    claim_id: Key | None = Field(
+        default=None, description="The attempt meant, so that a repeat cannot settle a later one."
+    )
 
 
 class Reopening(Shape):

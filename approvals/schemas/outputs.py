@@ -49,6 +49,7 @@ class EffectState(BaseModel):
     operation_id: str
     result: Any = Field(description="Whole for the agent. People get it without secrets, or null if any was redacted.")
     reference: str | None
+    claim_id: str | None = Field(description="The attempt whose outcome is unknown.")
     lease_until: Timestamp | None
     duplicate: bool
 

@@ -6,6 +6,7 @@ from django.conf import settings
 
 from approvals.models import Approval, Decision
 from approvals.rules.stages import progress
+from approvals.rules.states import Effect
 from approvals.selectors.cases import current_votes, decisions_of, widenings_of
 from policies.rules import scrub
 
@@ -65,6 +66,7 @@ def present_effect(approval: Approval, *, for_agent: bool) -> dict[str, Any]:
         "operation_id": approval.operation_id,
         "result": approval.result if for_agent else shown_result(approval),
         "reference": approval.reference or None,
+        "claim_id": (approval.claim_id or None) if approval.effect_state == Effect.UNKNOWN else None,
         "lease_until": approval.lease_until,
         "duplicate": approval.duplicate_effect,
     }

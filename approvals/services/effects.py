@@ -47,6 +47,8 @@ def reconcile(actor: Actor, approval_id: str, given: Reconciliation) -> Approval
         require_agent(actor, or_role="operator")
         if approval.effect_state != Effect.UNKNOWN:
             raise Conflict("not_unknown", f"This effect is {approval.effect_state}, so there is nothing to reconcile.")
+        if given.claim_id not in (None, approval.claim_id):
+            raise Conflict("not_unknown", "That attempt has been settled. The unknown outcome is a later attempt's.")
         evidence = judging.hide(approval, given.evidence)
         values = {"evidence": evidence if isinstance(evidence, str) else jsontext.dumps(evidence)}
         values["sealed_result"] = _seal(given.result if given.happened else None)

@@ -334,3 +334,13 @@ def test_only_an_operator_redelivers_and_only_a_resolved_request(world):
 
     world.act(approval, "redeliver", expect=403)
     assert world.act(approval, "redeliver", who="omar")["delivery"]["state"] == "pending"
+
+
+def test_a_repeated_reconciliation_cannot_clear_a_later_attempt(world):
+    approval = unknown(world)
+    nothing = {"happened": False, "evidence": "No such refund.", "claim_id": approval["effect"]["claim_id"]}
+    world.act(approval, "reconcile", **nothing)
+    world.claim(approval, "second")
+    world.report(approval, "unknown", "second")
+
+    world.act(approval, "reconcile", expect="not_unknown", **nothing)

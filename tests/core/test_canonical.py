@@ -1,6 +1,9 @@
 import hashlib
 
 import pytest
+import rfc8785
+from hypothesis import example, given
+from hypothesis import strategies as st
 
 from core import jsontext
 from core.canonical import canonical_bytes, fingerprint
@@ -8,9 +11,9 @@ from core.canonical import canonical_bytes, fingerprint
 
 @pytest.mark.parametrize("name", ["arrays", "french", "structures", "unicode", "values", "weird"])
 def test_rfc_8785_vectors(shared_data, name):
-    given = jsontext.loads((shared_data / "jcs" / "input" / f"{name}.json").read_bytes())
+    value = jsontext.loads((shared_data / "jcs" / "input" / f"{name}.json").read_bytes())
 
-    assert canonical_bytes(given) == (shared_data / "jcs" / "output" / f"{name}.json").read_bytes()
+    assert canonical_bytes(value) == (shared_data / "jcs" / "output" / f"{name}.json").read_bytes()
 
 
 @pytest.mark.parametrize(
@@ -26,3 +29,19 @@ def test_rfc_8785_vectors(shared_data, name):
 )
 def test_the_fingerprint_recipe(arguments, form):
     assert fingerprint("t", arguments, None) == "sha256:" + hashlib.sha256(form.encode()).hexdigest()
+
+
+scalars = (
+    st.none()
+    | st.booleans()
+    | st.integers(1 - 2**53, 2**53 - 1)
+    | st.floats(allow_nan=False, allow_infinity=False)
+    | st.text()
+)
+
+
+@given(st.recursive(scalars, lambda inner: st.lists(inner) | st.dictionaries(st.text(), inner), max_leaves=6))
+@example([0.0001, 0.00009, 2.0, -0.0, 4503599627370495.5, "\x7f\x1f\u2028"])
+@example([0.0001, -1234.5678, 4503599627370495.5, "\x7f\x1f\u2028\b", {"b": 1, "B": 2, "": 3}])
+def test_the_fast_path_writes_the_same_bytes(value):
+    assert canonical_bytes(value) == rfc8785.dumps(value)

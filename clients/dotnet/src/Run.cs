@@ -102,6 +102,11 @@ public sealed class Run
         };
         var body = new { key, options.Title, options.Parent, options.CorrelationId, options.Trigger, contract };
         var record = await channel.PostAsync("runs", body, cancellation).ConfigureAwait(false);
+        if ((string?)record["ended"] is "cancelled" or "stopped")
+        {
+            // Assigning would bring back a run that a person has ended.
+            options = options with { Assign = false, Finish = false };
+        }
         if (!options.Assign)
         {
             return new Run(channel, key, options, record);

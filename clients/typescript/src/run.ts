@@ -39,6 +39,7 @@ interface RunRecord {
   id: string;
   url: string;
   epoch: number;
+  ended?: string | null;
   call_salt: string | null;
 }
 
@@ -76,6 +77,9 @@ export class Run extends Receipts {
       contract: contract && sent(contract),
     };
     const created = await channel.send<RunRecord>("POST", "runs", { body, signal });
+    // Assigning would bring back a run that a person has ended.
+    if (["cancelled", "stopped"].includes(created.ended ?? ""))
+      return new Run(channel, created, key, { ...options, finish: false });
     if (options.assign === false) return new Run(channel, created, key, options);
     const worker = `${hostname()}:${process.pid}:${randomBytes(4).toString("hex")}`;
     const assigned = await channel.send<RunRecord>("POST", `runs/${created.id}/assign`, { body: { worker }, signal });
