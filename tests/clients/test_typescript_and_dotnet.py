@@ -1,7 +1,8 @@
-"""The README examples, and what the conformance cases leave out: receipts, cancelling, stale state, webhooks, proofs."""
+"""The README examples, and what conformance leaves out: receipts, cancelling, stale state, webhooks, proofs."""
 
 import json
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -11,79 +12,7 @@ from tests.support.servers import accepted
 
 pytestmark = pytest.mark.once
 
-EXTRAS = {
-    "typescript": """
-import { readFileSync } from "node:fs";
-import { InvalidWebhook, Secondkey, verifyWebhook } from "secondkey-client";
-
-const keys = new Secondkey();
-const [secret, body, headers] = JSON.parse(process.argv[2]);
-console.log(verifyWebhook(secret, body, headers).data.approval.action.arguments.id.toString());
-try { verifyWebhook(secret, `${body} `, headers); } catch (error) { console.log(error instanceof InvalidWebhook ? "forged" : error); }
-
-const close = keys.gate("close", { before: () => ({ state: readFileSync("state", "utf8") }) }, () => "closed");
-await keys.run("extras", { contract: { deliverables: ["ticket"], heartbeatEveryMs: 600000 } }, async (run) => {
-  await close({ id: 1 }, { signal: AbortSignal.timeout(1500) }).catch((error) => console.log(error.name === "TimeoutError" ? "stopped" : error));
-  run.message("user", "Close it.");
-  run.modelCall("gpt-4.1", { inputTokens: 10000, cachedTokens: 9000, outputTokens: 500 });
-  run.event("no such type");
-  run.progress("looked");
-  run.wait("stock", { owner: "warehouse", deadline: new Date(Date.now() + 600000), resumeToken: "t" });
-  run.waitEnded("stock");
-  run.effect("op-1", "verified");
-  console.log(await close({ id: 1 }));
-  run.deliverable("ticket", true);
-});
-""",
-    "dotnet": """
-using System.Text;
-using System.Text.Json.Nodes;
-using Secondkey;
-
-using var keys = new SecondkeyClient();
-var given = JsonNode.Parse(args[0])!;
-ResumeEvent Verify(string body) => Webhooks.Verify((string)given[0]!, Encoding.UTF8.GetBytes(body), name => (string?)given[2]![name]);
-Console.WriteLine(Verify((string)given[1]!).Approval!.Action.Arguments["id"]);
-try { Verify(given[1] + " "); } catch (InvalidWebhookException) { Console.WriteLine("forged"); }
-
-var close = keys.Gate<Ticket, string>(
-    "close", new() { Before = async (_, stop) => new { state = await File.ReadAllTextAsync("state", stop) } }, (_, _, _) => Task.FromResult("closed"));
-await keys.RunAsync("extras", new() { Contract = new() { Deliverables = ["ticket"], HeartbeatEvery = TimeSpan.FromMinutes(10) } }, async run =>
-{
-    try { await close(new(1), new CancellationTokenSource(1500).Token); } catch (OperationCanceledException) { Console.WriteLine("stopped"); }
-    run.Message("user", "Close it.");
-    run.ModelCall("gpt-4.1", inputTokens: 10000, outputTokens: 500, cachedTokens: 9000);
-    run.Record("no such type");
-    run.Progress("looked");
-    run.Wait("stock", "warehouse", DateTimeOffset.UtcNow.AddMinutes(10), "t");
-    run.WaitEnded("stock");
-    run.Effect("op-1", "verified");
-    Console.WriteLine(await close(new(1)));
-    run.Deliverable("ticket", true);
-});
-
-record Ticket(System.Numerics.BigInteger Id);
-""",
-}
-
-PROOFS = """
-import { parseJson } from "secondkey-client";
-import { ProofVerifier } from "secondkey-client/proofs";
-
-const [workspace, proof, args] = parseJson(process.argv[2]);
-const right = { url: process.env.SECONDKEY_URL, workspace, destination: "payments" };
-const check = (options, ...given) => new ProofVerifier({ ...right, ...options }).verify(...given).then((ok) => ok.approvers, (error) => error.code);
-console.log(JSON.stringify(await Promise.all([
-  check({}, proof, "refund", args),
-  check({}, undefined, "refund", args),
-  check({}, proof, "refund", { ...args, id: args.id - 1n }),
-  check({}, proof, "charge", args),
-  check({}, `${proof.slice(0, -6)}AAAAAA`, "refund", args),
-  check({}, proof, "refund", args, new Date(Date.now() + 3600000)),
-  check({ destination: "mail" }, proof, "refund", args),
-  check({ workspace: "other" }, proof, "refund", args),
-])));
-"""
+PROGRAMS = Path(__file__).with_name("programs")
 
 
 @pytest.fixture(params=["typescript", "dotnet"])
@@ -126,7 +55,10 @@ def test_the_readme_example_runs_from_the_built_package(server, build, language)
 
 
 def test_webhooks_cancelling_stale_state_and_receipts(server, receiver, build, language, tmp_path):
-    command, workspace = build("Extras", EXTRAS[language]), server.workspace(receiver=receiver)
+    command, workspace = (
+        build("Extras", (PROGRAMS / {"typescript": "extras.js", "dotnet": "Extras.cs"}[language]).read_text()),
+        server.workspace(receiver=receiver),
+    )
     workspace.decide(workspace.propose("close", {"id": 2**53 + 1}))
     webhook = receiver.wait_for(1)[0]
     (tmp_path / "state").write_text("open")
@@ -172,7 +104,9 @@ def test_typescript_verifies_proofs(server, node_project):
     )["proof"]
 
     with start(
-        node_project.command("proofs.js", PROOFS), workspace, json.dumps([workspace.slug, proof, action["arguments"]])
+        node_project.command("proofs.js", (PROGRAMS / "proofs.js").read_text()),
+        workspace,
+        json.dumps([workspace.slug, proof, action["arguments"]]),
     ) as program:
         assert json.loads(program.communicate(timeout=120)[0]) == [
             ["ana@example.com"],

@@ -13,7 +13,11 @@ setTracingDisabled(true);
 // The model asks for the payment, then repeats what it was told.
 const respond = modelResponder(({ request }) => {
   const told = request.input.findLast?.((item) => item.type === "function_call_result");
-  return [told ? assistantMessage(told.output.text) : functionCall("pay", stringifyJson(settings.arguments), { callId: "call_1" })];
+  return [
+    told
+      ? assistantMessage(told.output.text)
+      : functionCall("pay", stringifyJson(settings.arguments), { callId: "call_1" }),
+  ];
 });
 
 const properties = { order: { type: "string" }, amount: { type: "number" }, account: { type: "integer" } };
@@ -21,7 +25,12 @@ const parameters = { type: "object", properties, required: Object.keys(propertie
 const tool = gatedTool(keys, { name: "pay", description: "Pay.", parameters, destination: "payments", execute: pay });
 const agent = new Agent({ name: "Payer", model: new ScriptedModel([respond, respond]), tools: [tool] });
 
-const WORDS = { denied: /^Not run.*denied/, expired: /^Not run.*expired/, effect_unknown: /is unknown/, rejected: /refused by its/ };
+const WORDS = {
+  denied: /^Not run.*denied/,
+  expired: /^Not run.*expired/,
+  effect_unknown: /is unknown/,
+  rejected: /refused by its/,
+};
 const stateFile = `state-${settings.arguments.order}.json`;
 
 async function work() {
