@@ -141,6 +141,8 @@ def test_a_secret_sent_by_every_way_in_is_kept_nowhere(start_server, smtp, recei
         "mails": "".join(mail.subject + mail.text + mail.html for mail in smtp.mails).encode(),
         "the API, for a person": workspace.person("omar").get("/approvals").content,
     }
+    marked = [json.loads(row)[1] for row in places["backup:tables/runs_event.jsonl"].splitlines() if b"[redacted:" in row]
+    assert len(set(marked)) >= 4, "events, the trace and both imports each made a run with something hidden"
     assert b"[redacted:" in places["backup:tables/approvals_approval.jsonl"] and "web.log" in places
     leaks = [(name, secret) for name, content in places.items() for secret in (POINTED, TOKEN, CARD) if secret.encode() in content]
     assert leaks == []

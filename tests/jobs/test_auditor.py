@@ -24,7 +24,7 @@ def last_quarter():
     from tests.support.world import World
 
     with time_machine.travel(datetime.now(UTC) - timedelta(days=DAYS_AGO)):
-        world = World(f"audited-{datetime.now(UTC):%f}")
+        world = World("acme")
         paid_refund(world, summary="The kettle arrived broken.", estimated_cost={"amount": "620.00", "currency": "USD"})
         hostile_request(world)
         own = world.propose(arguments={"order": "W" * 150, "amount": 5}, run="own", requested_by="dana@example.com")
@@ -35,8 +35,12 @@ def last_quarter():
 
 
 @pytest.fixture(scope="module")
-def workspace(server):
-    return Workspace(server, {"workspace": server.call("tests.jobs.test_auditor:last_quarter")})
+def workspace(server_factory, smtp):
+    # Started only afterwards, or its sweep would expire each request as it is made.
+    with server_factory(start=False, env={"EMAIL_URL": smtp.url}) as server:
+        slug = server.call("tests.jobs.test_auditor:last_quarter")
+        server.start()
+        yield Workspace(server, {"workspace": slug})
 
 
 def look(page, name):

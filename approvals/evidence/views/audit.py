@@ -33,10 +33,10 @@ _USUAL_ACTIONS = (
 )
 
 
-def show(request: HttpRequest, tab: str, template: str, context: dict[str, Any]) -> HttpResponse:
+def show(request: HttpRequest, actor: Actor, tab: str, template: str, context: dict[str, Any]) -> HttpResponse:
     tabs = [{"label": label, "url": reverse(name), "current": name == tab} for name, label in _TABS.items()]
     status = 400 if "form" in context and context["form"].errors else 200
-    return render(request, f"evidence/{template}.html", {"tabs": tabs, **context}, status=status)
+    return render(request, f"evidence/{template}.html", {"tabs": tabs, "is_reader": actor.has(*READERS), **context}, status=status)
 
 
 @require_safe
@@ -61,7 +61,7 @@ def entries(request: HttpRequest, actor: Actor) -> HttpResponse:
         "filters": _query(request) if any(request.GET.get(name) for name in form.field_order) else "",
         **_paging(request, found[_PAGE - 1].seq if len(found) > _PAGE else None),
     }
-    return show(request, "audit", "search", context)
+    return show(request, actor, "audit", "search", context)
 
 
 @require_safe
@@ -87,7 +87,7 @@ def exceptions(request: HttpRequest, actor: Actor) -> HttpResponse:
         rows = [(finding, names.get(finding.actor_id, finding.actor_id)) for finding in found[:limit]]
         sections.append({"kind": kind, "count": kind.rows(actor.workspace_id, form.period()).count(), "rows": rows})
     context = {"form": form, "sections": sections, "chosen": chosen, **_paging(request, last)}
-    return show(request, "audit-exceptions", "exceptions", context)
+    return show(request, actor, "audit-exceptions", "exceptions", context)
 
 
 @require_http_methods(["GET", "HEAD", "POST"])
@@ -105,7 +105,7 @@ def chain(request: HttpRequest, actor: Actor) -> HttpResponse:
         "key": selectors.public_keys(actor.workspace_id),
         "is_admin": actor.has("admin"),
     }
-    return show(request, "audit-chain", "chain", context)
+    return show(request, actor, "audit-chain", "chain", context)
 
 
 def _query(request: HttpRequest, **changes: object) -> str:

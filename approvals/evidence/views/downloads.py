@@ -28,7 +28,7 @@ _CSV = "text/csv; charset=utf-8"
 def export(request: HttpRequest, actor: Actor) -> HttpResponseBase:
     form, kind = SearchForm(request.GET), request.GET.get("kind")
     if not kind or not form.is_valid():
-        return show(request, "audit-exports", "export", {"form": form})
+        return show(request, actor, "audit-exports", "export", {"form": form})
     match kind:
         case "pack":
             return _download(actor, "evidence.zip", "application/zip", evidence_pack(actor, form.period()))
