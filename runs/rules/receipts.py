@@ -10,7 +10,7 @@ from core.durations import parse_duration
 
 SECONDKEY = "secondkey"
 CHECK_PREFIX = "check:"
-RECEIPT_TYPES = frozenset({"progress", "wait", "wait_ended", "effect", "deliverable", "finished", "delivery", "engine"})
+RECEIPT_TYPES = frozenset({"wait", "wait_ended", "effect", "deliverable", "finished", "delivery", "engine"})
 """The verdict reads every event of these types. Of the others it needs only the `trail`."""
 
 REPEATS = 3
@@ -145,12 +145,17 @@ class History:
 
 
 def trail(receipts: Iterable[Receipt]) -> list[Receipt]:
-    """What the verdict needs of a worker's events: the first, the last and the last calls of the newest epoch."""
-    ordered = History(receipts).all
-    newest = max((receipt.epoch for receipt in ordered), default=0)
-    current = [receipt for receipt in ordered if receipt.epoch == newest]
+    """What the verdict needs of a worker's other events.
+
+    Those are the first, the last and the last calls of the newest epoch, and the first and last of the present
+    milestone. A trail can be extended by any event, except by progress that is older than its own.
+    """
+    history = History(receipts)
+    newest = max((receipt.epoch for receipt in history.all), default=0)
+    current = [receipt for receipt in history.all if receipt.epoch == newest]
     calls = [receipt for receipt in current if receipt.type == "tool_call"]
-    return History(current[:1] + current[-1:] + calls[-REPEATS:]).all
+    progress = filter(None, [history.last_progress(), *history.of("progress")[-1:]])
+    return History([*current[:1], *current[-1:], *calls[-REPEATS:], *progress]).all
 
 
 def _in_time(receipt: Receipt) -> tuple[datetime, int, str, str, str]:

@@ -21,6 +21,12 @@ def receipts_of(runs: Collection[Run]) -> dict[str, list[Receipt]]:
     return found
 
 
+def progress_of(run: Run) -> list[Receipt]:
+    rows = list(run.events.filter(type="progress").values_list("source", "at", "key", "epoch", "data"))
+    names = source_names({source for source, *_ in rows})
+    return [Receipt("progress", at, names[source], "worker", key, epoch, data) for source, at, key, epoch, data in rows]
+
+
 def source_names(sources: Iterable[str]) -> dict[str, str]:
     names = {source: source.removeprefix(CHECK_PREFIX) for source in sources}
     agents = [source for source in names if source != SECONDKEY and not source.startswith(CHECK_PREFIX)]

@@ -22,7 +22,11 @@ def erase_runs(workspace_id: str, run_ids: Collection[str]) -> None:
         run.contract = _erased_contract(workspace_id, run.contract)
         run.save(update_fields=["title", "correlation_id", "contract"])
         _erase_events(run)
-    Summary.objects.filter(run__in=found).update(evidence=[])
+    for summary in Summary.objects.filter(run__in=found):
+        for *_, data in summary.trail:
+            data.update({name: _erased(workspace_id, data[name]) for name in _FREE_TEXT if name in data})
+        summary.evidence = []
+        summary.save(update_fields=["trail", "evidence"])
     Trace.objects.filter(run__in=found).delete()
     Check.objects.filter(run__in=found).update(problem="", due_at=None)
     mark_due(run.id for run in found)

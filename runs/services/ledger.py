@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from datetime import date
 from itertools import islice
+from operator import attrgetter
 from typing import Any
 
 from django.db import connection
@@ -12,6 +13,7 @@ from core import jsontext
 from runs.models import Event, Run, Summary
 from runs.rules.figures import USAGE, Days, add_days
 from runs.rules.receipts import RECEIPT_TYPES, REPEATS, Receipt, trail
+from runs.selectors.history import progress_of
 from runs.services.drafting import Draft
 from runs.services.receipts import mark_due
 
@@ -54,8 +56,7 @@ def change(
     _insert([_row(run, source, draft) for draft in added])
     add_days(summary.usage, _usage(added))
     if worker:
-        kept = trail([*map(Receipt.from_json, summary.trail), *_signs_of_life(run, worker, added)])
-        summary.trail = [receipt.to_json() for receipt in kept]
+        _extend_trail(run, summary, _signs_of_life(run, worker, added))
     summary.save(force_insert=summary._state.adding)
     mark_due([run.id])
 
@@ -123,18 +124,25 @@ def _usage(events: Iterable[Draft | Event]) -> Days:
     return days
 
 
+def _extend_trail(run: Run, summary: Summary, new: list[Receipt]) -> None:
+    old = [Receipt.from_json(stored) for stored in summary.trail]
+    reached = max((one.at for one in old if one.type == "progress"), default=None)
+    late = reached and any(one.type == "progress" and one.at <= reached for one in new)
+    summary.trail = [receipt.to_json() for receipt in trail([*old, *new, *(progress_of(run) if late else ())])]
+
+
 def _signs_of_life(run: Run, worker: str, drafts: Sequence[Draft]) -> list[Receipt]:
     """Only those that could stay on the trail. The verdict reads receipts from the table, so they are left out."""
-    signs = [draft for draft in drafts if draft.type not in RECEIPT_TYPES]
+    signs = sorted((one for one in drafts if one.type not in RECEIPT_TYPES), key=attrgetter("at", "key"))
     newest = max((draft.epoch or run.epoch for draft in signs), default=0)
     current = [draft for draft in signs if (draft.epoch or run.epoch) == newest]
-    current.sort(key=lambda draft: (draft.at, draft.key))
     calls = [draft for draft in current if draft.type == "tool_call"]
+    progress = [draft for draft in signs if draft.type == "progress"]
     return [
-        Receipt(one.type, one.at, worker, "worker", one.key, newest, _of_call(one))
-        for one in current[:1] + current[-1:] + calls[-REPEATS:]
+        Receipt(one.type, one.at, worker, "worker", one.key, one.epoch or run.epoch, _telling(one))
+        for one in current[:1] + current[-1:] + calls[-REPEATS:] + progress
     ]
 
 
-def _of_call(draft: Draft) -> dict[str, Any]:
-    return {name: draft.data[name] for name in ("tool", "digest") if name in draft.data}
+def _telling(draft: Draft) -> dict[str, Any]:
+    return {name: draft.data[name] for name in ("tool", "digest", "milestone") if name in draft.data}

@@ -22,9 +22,7 @@ def test_cached_tokens_are_not_billed_twice(world, input_tokens):
     assert (found["input_tokens"], found["cached_tokens"], found["cost"]) == (10_000, 9000, "0.0105")
 
 
-@pytest.mark.parametrize(
-    "model", ["gpt-4o-mini-2024-07-18", "claude-sonnet-4-5", "gemini-2.5-pro", "deepseek-chat"]
-)
+@pytest.mark.parametrize("model", ["gpt-4o-mini-2024-07-18", "claude-sonnet-4-5", "gemini-2.5-pro", "deepseek-chat"])
 @pytest.mark.parametrize("size", [4000, 200_000, 300_000])
 def test_the_list_price_is_what_genai_prices_calculates(model, size):
     at, usage = datetime(2026, 6, 1, tzinfo=UTC), {"cache_read_tokens": 1024, "cache_write_tokens": 512}

@@ -72,6 +72,13 @@ def test_events_in_any_order_and_twice_give_one_verdict(world, seed):
     assert (verdict(world, run), read(world, run)["totals"]["tool_calls"]) == ("stuck", 5)
 
 
+def test_progress_that_arrives_late_is_put_in_its_place(world):
+    run = start(world, contract={"progress_every": "1m"})
+    for seconds, milestone, expected in ((-300, "a", "stuck"), (-10, "a", "stuck"), (-100, "b", "working")):
+        send(world, run, {"type": "progress", "milestone": milestone, "at": ahead(seconds=seconds)})
+        assert verdict(world, run) == expected
+
+
 def test_the_owner_is_mailed_once(world, clock):
     run = start(world, title="See http://evil.example", contract={"owner": "Bo@Example.com", "progress_every": "1m"})
     for milestone in "ab":

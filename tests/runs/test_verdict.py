@@ -158,8 +158,10 @@ def test_order_and_repeats_never_change_a_verdict(receipts, terms, random):
 def test_a_trail_kept_event_by_event_gives_the_verdict_of_the_whole_history(receipts, terms):
     receipts = [one for one in receipts if one.epoch <= terms.get("epoch", 1)]
     kept = []
-    for receipt in receipts:
-        kept = kept if receipt.type in RECEIPT_TYPES else trail([*kept, receipt])
+    for place, receipt in enumerate(receipts):
+        late = receipt.type == "progress" and any(one.type == "progress" and one.at >= receipt.at for one in kept)
+        earlier = [one for one in receipts[:place] if late and one.type == "progress"]
+        kept = kept if receipt.type in RECEIPT_TYPES else trail([*kept, *earlier, receipt])
     assert judge([*kept, *(one for one in receipts if one.type in RECEIPT_TYPES)], **terms) == judge(receipts, **terms)
 
 

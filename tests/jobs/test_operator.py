@@ -1,0 +1,45 @@
+"""An operator finds the one uncertain run among a thousand, and reconciles it."""
+
+import pytest
+
+from secondkey.rig.processes import eventually
+from tests.support.browser import check_page, screenshots, sign_in
+from tests.support.servers import accepted
+
+
+def start_runs(workspace, numbers):
+    read = {"call_id": "look", "action": {"tool": "get_order", "arguments": {"order": "W1"}}}
+    for start in range(0, len(numbers), 100):
+        proposals = [{"run": f"ticket-{number}", **read} for number in numbers[start : start + 100]]
+        accepted(workspace.agent().post("/approvals/batch", json={"proposals": proposals}))
+
+
+@pytest.mark.once
+def test_the_one_uncertain_run_among_a_thousand(server, page):
+    workspace = server.workspace()
+    start_runs(workspace, range(400))
+    refund = workspace.decide(workspace.propose(arguments={"order": "W400", "amount": 620}, run="ticket-400"))
+    claim = {"claim_id": "a worker that dies", "action": refund["action"], "lease": "1s"}
+    accepted(workspace.agent().post(f"/approvals/{refund['id']}/claim", json=claim))
+    start_runs(workspace, range(401, 1000))
+    sign_in(page, workspace, "omar")
+    eventually(lambda: page.goto(f"{workspace.url}/runs") and page.get_by_role("link", name="Working 999").count())
+
+    first = page.locator("tbody tr").first
+    assert "Uncertain effect" in first.inner_text()
+    first.get_by_role("link", name="ticket-400").click()
+    page.get_by_text("Reconcile the effect. Do not retry it.").wait_for()
+    screenshots(page, "run-uncertain")
+    page.get_by_role("link", name="Reconcile").click()
+    page.get_by_text(refund["effect"]["operation_id"]).wait_for()
+    check_page(page)
+    screenshots(page, "reconcile")
+    page.get_by_label("Yes, it happened").check()
+    page.get_by_label("What shows this?").fill("Refund R-88 is in the payments console.")
+    page.get_by_role("button", name="Record the outcome").click()
+    page.get_by_role("heading", name="Working").wait_for()
+
+    page.get_by_role("link", name="Needs attention").click()
+    page.get_by_text("All clear").wait_for()
+    again = workspace.agent().post(f"/approvals/{refund['id']}/claim", json={**claim, "claim_id": "its successor"})
+    assert again.json()["code"] == "already_done"
