@@ -1,5 +1,5 @@
 from datetime import date, timedelta
-from decimal import Decimal, InvalidOperation
+from decimal import Decimal
 from typing import Any
 
 from django import forms
@@ -90,6 +90,7 @@ class ReassignForm(forms.Form):
 
 
 class ReconcileForm(forms.Form):
+    seen = forms.CharField(widget=forms.HiddenInput, required=False)
     happened = forms.TypedChoiceField(
         label="Did it happen?",
         choices=[
@@ -154,7 +155,7 @@ class DestinationForm(forms.Form):
         help_text='True when it happened, such as record.state == "done". If empty, it need only exist.',
     )
     trust_absence = forms.BooleanField(
-        label="Two answers of 404, a minute apart, prove that an operation did not happen",
+        label="A 404 proves that an operation did not happen, once it has been unknown for a minute",
         required=False,
         help_text="The agent may then try again. Leave this off unless every operation is listed at once.",
     )
@@ -195,6 +196,6 @@ def _threshold(text: str, unit: str) -> Decimal:
         number = Decimal(text.removesuffix("%").removeprefix("$").strip()) / (100 if unit == "share" else 1)
         if not 0 <= number <= (1 if unit == "share" else 10**8):
             raise ValueError("This is out of range.")
-    except InvalidOperation:
+    except ArithmeticError:
         raise ValueError("Write a number such as 0.25.") from None
     return round(number, 6)

@@ -147,14 +147,16 @@ class History:
 def trail(receipts: Iterable[Receipt]) -> list[Receipt]:
     """What the verdict needs of a worker's other events.
 
-    Those are the first, the last and the last calls of the newest epoch, and the first and last of the present
-    milestone. A trail can be extended by any event, except by progress that is older than its own.
+    Those are the first, the last and the last calls of the newest epoch, and the progress around the latest change
+    of milestone. A trail can be extended by any event, except by progress that is older than its own.
     """
     history = History(receipts)
     newest = max((receipt.epoch for receipt in history.all), default=0)
     current = [receipt for receipt in history.all if receipt.epoch == newest]
     calls = [receipt for receipt in current if receipt.type == "tool_call"]
-    progress = filter(None, [history.last_progress(), *history.of("progress")[-1:]])
+    progress = history.of("progress")
+    change = progress.index(changed) if (changed := history.last_progress()) else 0
+    progress = progress[max(0, change - 1) : change + 1] + progress[-1:]
     return History([*current[:1], *current[-1:], *calls[-REPEATS:], *progress]).all
 
 

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Mapping
 
 from accounts.models import Agent
 from runs.models import Event, Run
-from runs.rules.receipts import CHECK_PREFIX, SECONDKEY, Contract, Receipt, Role
+from runs.rules.receipts import CHECK_PREFIX, SECONDKEY, Contract, History, Receipt, Role
 from runs.rules.verdict import RunFacts
 
 
@@ -19,6 +19,11 @@ def receipts_of(runs: Collection[Run]) -> dict[str, list[Receipt]]:
         role = _role(by_id[run_id], source, names)
         found[run_id].append(Receipt(kind, at, names[source], role, key, epoch, data, sequence * (role == SECONDKEY)))
     return found
+
+
+def present_effect(run: Run, operation_id: str) -> Receipt | None:
+    effects = History(receipts_of([run])[run.id]).effects()
+    return next((one for one in effects if one.data.get("operation_id") == operation_id), None)
 
 
 def progress_of(run: Run) -> list[Receipt]:

@@ -19,17 +19,16 @@ from runs.models import Check, Destination, Run
 from runs.rules.checking import Inconclusive, fill, passes
 from runs.rules.receipts import CHECK_PREFIX, History
 from runs.selectors import visible_run
-from runs.selectors.history import receipts_of
+from runs.selectors.history import present_effect
 from runs.services.locking import lock_tree_and_row
-from runs.services.receipts import write_receipt
+from runs.services.receipts import mark_due, write_receipt
 
 PAUSES = tuple(timedelta(seconds=seconds) for seconds in (5, 30, 60, 300, 900, 3600))
 """Before each further try. After the last, a person must look."""
 ABSENT_FOR = timedelta(minutes=1)
-"""A write may still be on its way, so one look that finds nothing proves nothing."""
+"""A write may still be on its way, so an earlier look that finds nothing proves nothing."""
 
 _LEASE = timedelta(minutes=5)
-_ABSENT = "The destination has no such operation"
 _TASK = "runs.tasks.run_checks"
 
 
@@ -76,20 +75,26 @@ def run_due_checks() -> None:
             _attempt(check)
 
 
-def settle_operation(actor: Actor, run_id: str, operation_id: str, *, happened: bool, evidence: str) -> None:
-    """Say whether an uncertain effect happened, be it a request's or one that the agent only reported."""
+def settle_operation(
+    actor: Actor, run_id: str, operation_id: str, *, happened: bool, evidence: str, seen: str = ""
+) -> None:
+    """Say whether an uncertain effect happened, be it a request's or one that the agent only reported.
+
+    `seen` is the key of the receipt that was looked into, so that the answer cannot settle a later attempt.
+    """
     actor.require("operator")
     if not evidence.strip():
         raise Invalid("Say what shows this.", pointer="/evidence")
     with write():
         run = lock_tree_and_row(visible_run(actor, run_id))
-        if any(signals.operation_checked(actor, run, operation_id, happened, evidence)):
-            return
-        effects = History(receipts_of([run])[run.id]).effects()
-        present = next((one for one in effects if one.data.get("operation_id") == operation_id), None)
+        present = present_effect(run, operation_id)
         unsure = ("unknown", "attempted") if run.ended else ("unknown",)
         if present is None or present.data["state"] not in unsure:
-            raise Conflict("not_unknown", "This effect's outcome is already known.")
+            raise Conflict("not_unknown", "This effect's outcome is not in doubt.")
+        if seen and seen != present.key:
+            raise Conflict("attempted_again", "This was attempted again after you opened the page. Look again.")
+        if any(signals.operation_checked(actor, run, operation_id, happened, evidence)):
+            return
         state, content = "verified" if happened else "none", {"evidence": scrub(evidence)}
         settled = {**present.data, "type": "effect", "state": state, "reconciled_by": actor.id, "content": content}
         write_receipt(run, settled)
@@ -113,8 +118,8 @@ def _owed(run: Run, history: History) -> list[tuple[str, str]]:
 def _attempt(check: Check) -> None:
     try:
         (_check_operation if check.operation_id else _check_deliverables)(check)
-    except (Inconclusive, SendError) as error:
-        _try_later(check, error.detail if isinstance(error, SendError) else str(error))
+    except (Inconclusive, SendError, Refusal) as error:
+        _try_later(check, str(error) if isinstance(error, Inconclusive) else error.detail)
 
 
 def _try_later(check: Check, problem: str, pause: timedelta | None = None) -> None:
@@ -146,23 +151,25 @@ def _check_deliverables(check: Check) -> None:
 
 def _check_operation(check: Check) -> None:
     destination, asked = check.destination, {"operation_id": check.operation_id}
+    present, began = present_effect(check.run, check.operation_id), timezone.now()
+    if present is None or present.data["state"] != "unknown":
+        with write():
+            mark_due([check.run_id])
+            check.delete()
+        return
     found, body = _fetch(destination, fill(destination.operation_url, asked))
     if found and not passes(destination.operation_test, body, asked):
         raise Inconclusive("The destination knows the operation, but its record does not pass the test.")
     if not found and not destination.trust_absence:
-        raise Inconclusive(f"{_ABSENT}. That is not trusted as proof.")
-    if not found and check.problem != f"{_ABSENT} so far.":
-        _try_later(check, f"{_ABSENT} so far.", ABSENT_FOR)
+        raise Inconclusive("The destination has no such operation. That is not trusted as proof.")
+    if not found and began < present.at + ABSENT_FOR:
+        _try_later(check, "The destination has no such operation so far.", ABSENT_FOR)
         return
     evidence = f"The built-in check found {'the' if found else 'no such'} operation at {destination.name}."
     actor = Actor.system(check.run.workspace)
     with write():
-        try:
-            settle_operation(actor, check.run_id, check.operation_id, happened=found, evidence=evidence)
-        except Refusal as refusal:
-            if refusal.code != "not_unknown":
-                raise
-        Check.objects.filter(pk=check.pk).delete()
+        settle_operation(actor, check.run_id, check.operation_id, happened=found, evidence=evidence, seen=present.key)
+        check.delete()
 
 
 def _fetch(destination: Destination, url: str) -> tuple[bool, Any]:

@@ -94,7 +94,7 @@ def test_it_settles_an_unknown_effect_that_the_destination_knows(world, shop):
 
 
 @pytest.mark.parametrize(("trusted", "expected"), [(False, "unknown"), (True, "none")])
-def test_absence_settles_an_effect_only_if_trusted_and_only_at_the_second_look(world, shop, clock, trusted, expected):
+def test_absence_settles_an_effect_only_if_trusted_and_only_after_a_minute(world, shop, clock, trusted, expected):
     save_destination(world.actor("omar"), shop.id, trust_absence=trusted)
     request = unknown_effect(world)
     sweep()

@@ -152,7 +152,7 @@ def test_needs_attention_lists_each_kind_of_trouble(world, clock):
         "never claimed .*forgotten",
     ):
         assert re.search(words, page)
-    assert "Redeliver" not in text_of(world.browser("ida").get("/attention")).replace("Redeliver the resume", "")
+    assert "/redeliver" not in world.browser("ida").get("/attention").text
     browser.post(f"/attention/deliveries/{failed.get().id}/redeliver")
     assert failed.get().state == "pending"
     failed.update(state="failed")
@@ -175,8 +175,20 @@ def test_an_effect_that_was_only_reported_is_reconciled_once(world):
     assert world.browser("ida").post(path, {"happened": "yes", "evidence": "Seen."}).status_code == 403
     browser.post(path, {"happened": "yes", "evidence": "In the ledger."})
     assert verdict(world, run) == "working"
-    assert "already known" in text_of(browser.post(path, {"happened": "no", "evidence": "No."}), 422)
+    assert "not in doubt" in text_of(browser.post(path, {"happened": "no", "evidence": "No."}), 422)
     assert "run.reconciled" in [entry.action for entry in world.audit(run)]
+
+
+def test_an_answer_about_one_attempt_cannot_settle_the_next(world):
+    world.claim(request := world.approved())
+    world.report(request, "unknown")
+    browser, path = world.browser("omar"), f"/runs/{request['run_id']}/reconcile?operation={request['id']}"
+    answer = {**browser.get(path).context["form"].initial, "happened": "no", "evidence": "Not in the ledger."}
+    browser.post(path, answer)
+    world.claim(request, "second")
+    world.report(request, "unknown", "second")
+    assert "attempted again" in text_of(browser.post(path, answer), 422)
+    assert world.read(request)["effect"]["state"] == "unknown"
 
 
 def test_a_comparison_says_where_two_runs_part_and_how(world):

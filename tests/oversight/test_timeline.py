@@ -49,9 +49,9 @@ def test_a_traced_call_and_its_approval_are_one_step(world, shared_data):
 def test_a_reviewer_sees_only_their_own_requests_in_a_run(world):
     run = start(world)
     world.propose(run=run["key"], requested_by="bo@example.com")
-    world.propose("delete_account", run=run["key"])
+    world.propose("delete_account", {"why": "private"}, run=run["key"])
     assert [name for _, name, _, _ in steps(world, run, "bo")] == ["refund"]
-    assert "delete_account" not in world.browser("bo").get(f"/runs/{run['id']}").text
+    assert "private" not in world.browser("bo").get(f"/runs/{run['id']}").text
 
 
 def test_pages_of_steps_cover_each_once_in_both_directions(world):

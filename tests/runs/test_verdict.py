@@ -3,7 +3,7 @@
 from datetime import UTC, datetime, timedelta
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from runs.rules.receipts import RECEIPT_TYPES, Contract, Receipt, trail
@@ -155,6 +155,7 @@ def test_order_and_repeats_never_change_a_verdict(receipts, terms, random):
 
 @settings(max_examples=200)
 @given(RECEIPTS, TERMS)
+@example([got("progress", minute, milestone=name) for minute, name in ((0, "a"), (8, "a"), (4, "b"))], PROGRESSES)
 def test_a_trail_kept_event_by_event_gives_the_verdict_of_the_whole_history(receipts, terms):
     receipts = [one for one in receipts if one.epoch <= terms.get("epoch", 1)]
     kept = []

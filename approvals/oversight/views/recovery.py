@@ -21,6 +21,7 @@ from deliveries.models import Delivery
 from runs import services
 from runs.models import Lapse, Run
 from runs.selectors import visible_run
+from runs.selectors.history import present_effect
 from runs.services import checks, schedules
 
 F = TypeVar("F", bound=Form)
@@ -67,7 +68,8 @@ def reconcile(request: HttpRequest, actor: Actor, id: str) -> HttpResponse:
     run, subject = services.look_at(actor, id), request.GET.get("operation", "")
     approval = run.approvals.filter(pk=subject).first() or request_for_operation(run, subject)
     operation_id = approval.operation_id if approval else subject
-    form = ReconcileForm(posted(request))
+    present = present_effect(run, operation_id)
+    form = ReconcileForm(posted(request), initial={"seen": present and present.key})
     if form.is_valid():
         with refusals_into(form):
             checks.settle_operation(actor, id, operation_id, **form.cleaned_data)
