@@ -29,7 +29,7 @@ class RuntimeForm(forms.Form):
         required=False, help_text="The field of the execution's input that holds their email, such as context.user."
     )
     auth_header = forms.CharField(
-        label="Header for the key", required=False, help_text="Leave it empty for Authorization: Bearer."
+        label="Header for the key", required=False, help_text="Leave it empty for the server's usual one."
     )
     key_id = forms.CharField(label="Key id", required=False, help_text="Only on Orkes, with the key's secret below.")
     secret = forms.CharField(

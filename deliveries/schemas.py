@@ -9,7 +9,7 @@ OPTIONS_BY_KIND = {
     "webhook": (),
     "poll": (),
     "temporal": ("namespace", "deliver_by"),
-    "langgraph": ("assistant",),
+    "langgraph": ("assistant", "auth_header"),
     "conductor": ("requester_field", "auth_header", "key_id"),
 }
 
@@ -28,7 +28,7 @@ class RuntimeShape(Shape):
     deliver_by: Literal["update", "signal"] | None = Field(None, description="Temporal: `update` if not given.")
     assistant: Name | None = Field(None, description="LangGraph: the assistant, when a resume token names none.")
     requester_field: Name | None = Field(None, description="Conductor: an input field, such as `context.user`.")
-    auth_header: _HeaderName | None = Field(None, description="Conductor: the header for the secret.")
+    auth_header: _HeaderName | None = Field(None, description="LangGraph, Conductor: the header for the secret.")
     key_id: Name | None = Field(None, description="Conductor at Orkes: the key's id; the secret is the key's.")
 
     @field_validator("kind", "deliver_by", mode="before")
@@ -52,7 +52,7 @@ class RuntimeShape(Shape):
     def _options_fit_kind(self) -> Self:
         for kind, names in OPTIONS_BY_KIND.items():
             for name in names:
-                if kind != self.kind and getattr(self, name) is not None:
+                if name not in OPTIONS_BY_KIND[self.kind] and getattr(self, name) is not None:
                     raise ValueError(f"`{name}` belongs to a {kind} runtime, and this one is {self.kind}.")
         if self.kind == "poll" and self.secret_env:
             raise ValueError("A poll runtime has no secret: its worker uses the agent's token.")

@@ -13,7 +13,7 @@ from core import jsontext
 from deliveries import outbound
 from deliveries.errors import SendError
 from deliveries.models import Runtime
-from runtimes.replies import LARGEST, read_reply
+from runtimes.http import LARGEST, key_header, read_reply
 from runtimes.resumes import Deadline, Resume
 from runtimes.schemas import LangGraphToken, read_token
 
@@ -165,7 +165,7 @@ def _request(runtime: Runtime, method: str, path: str, body: Any, deadline: Dead
     return outbound.request(
         method,
         runtime.url.rstrip("/") + path,
-        headers={"x-api-key": runtime.secret, "authorization": f"Bearer {runtime.secret}"} if runtime.secret else {},
+        headers=key_header(runtime, "X-API-Key"),
         body=None if body is None else jsontext.dumps(body).encode(),
         timeout=deadline.left,
         largest=LARGEST,

@@ -15,6 +15,7 @@ from deliveries.selectors import agents_of
 from runtimes.conductor import gates
 from runtimes.conductor.server import Conductor
 from runtimes.conductor.shapes import Task
+from runtimes.models import Execution
 from runtimes.resumes import Deadline, Resume
 from runtimes.schemas import ConductorToken, read_token
 
@@ -27,6 +28,8 @@ def resume(runtime: Runtime, resume: Resume) -> str:
     token, server = read_token(ConductorToken, resume.token), Conductor(runtime, resume.deadline)
     if resume.approval.plan_id:
         return "This step is answered with its plan."
+    if not Execution.objects.filter(run=resume.approval.run_id, runtime=runtime, run__key=token.workflow_id).exists():
+        raise SendError("Only a request that Secondkey made for a Conductor task can answer it.", permanent=True)
     task = server.task(token.task_id) if token.task_id else None
     if task is None or not _is_pinned(task, token, resume):
         return resume.nothing_waits("Conductor no longer has the task that was reviewed.")

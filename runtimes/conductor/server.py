@@ -12,7 +12,7 @@ from deliveries.errors import SendError
 from deliveries.models import Runtime
 from deliveries.services.sending import release_connection
 from runtimes.conductor.shapes import Hit, Hits, Poll, Task, Workflow
-from runtimes.replies import LARGEST, read_reply
+from runtimes.http import LARGEST, key_header, read_reply
 from runtimes.resumes import Deadline
 
 T = TypeVar("T")
@@ -90,13 +90,10 @@ class Conductor:
         )
 
     def _credentials(self) -> dict[str, str]:
-        options, secret = self._runtime.options, self._runtime.secret
-        if not secret:
-            return {}
-        if "key_id" in options:
+        options = self._runtime.options
+        if self._runtime.secret and "key_id" in options:
             return {options.get("auth_header", "X-Authorization"): self._session()}
-        header = options.get("auth_header", "Authorization")
-        return {header: f"Bearer {secret}" if header.lower() == "authorization" else secret}
+        return key_header(self._runtime, "Authorization")
 
     def _session(self) -> str:
         _, key_id, secret = key = self._key()

@@ -45,7 +45,8 @@ def call(runtime: Runtime, work: Callable[[Client], Awaitable[T]], seconds: floa
         raise SendError(f"Temporal at {url.netloc} did not answer in time.") from None
     except RPCError as error:
         advice = " Check this runtime's API key." if error.status in _REFUSED else ""
-        raise SendError(f"Temporal answered {error.status.name}: {error.message.rstrip('.')}.{advice}") from None
+        detail = f"Temporal answered {error.status.name}: {error.message.rstrip('.')}.{advice}"
+        raise SendError(detail, permanent=error.status == RPCStatusCode.INVALID_ARGUMENT) from None
 
 
 async def describe(client: Client, workflow_id: str, run_id: str | None) -> WorkflowExecutionDescription | None:

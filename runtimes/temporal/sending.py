@@ -99,7 +99,7 @@ def _rejection(error: WorkflowUpdateFailedError) -> _NotWaiting:
         case "SecondkeyNotWaiting":
             return _NotWaiting("The workflow is not waiting for this call.", permanent=False)
         case "AcceptedUpdateCompletedWorkflow":
-            return _NotWaiting("The workflow closed before it had handled the update.", permanent=False)
+            return _NotWaiting("The workflow closed before it had handled the update.")
         case "SecondkeyMismatch":
             raise SendError("The workflow waits for another request or action under this call id.", permanent=True)
     raise SendError(f"The workflow refused the update. Does it create a Gate? {error.cause}")

@@ -65,7 +65,7 @@ class Temporal:
             worker = Worker(
                 self.client,
                 task_queue=queue,
-                workflows=[flows.Scripted, flows.Ungated],
+                workflows=[flows.Scripted, flows.Ungated, flows.Hasty],
                 activities=[flows.think, flows.look_up, flows.flaky, *activities],
                 workflow_runner=UnsandboxedWorkflowRunner(),
                 max_cached_workflows=0,

@@ -76,6 +76,22 @@ class Ungated:
         await workflow.wait_condition(lambda: False)
 
 
+@workflow.defn
+class Hasty:
+    """Closes while its update handler is still at work."""
+
+    updated = False
+
+    @workflow.run
+    async def run(self) -> None:
+        await workflow.wait_condition(lambda: self.updated)
+
+    @workflow.update(name="secondkey.resume", unfinished_policy=workflow.HandlerUnfinishedPolicy.ABANDON)
+    async def resume(self, notice: dict) -> None:
+        self.updated = True
+        await workflow.wait_condition(lambda: False)
+
+
 @activity.defn
 async def think() -> dict:
     return {"model": "gpt-4o", "usage": {"prompt_tokens": 100, "completion_tokens": 20}, "reasoning": "private"}

@@ -5,6 +5,8 @@ import secrets
 import httpx
 import pytest
 
+from approvals.models import Approval
+from approvals.services.resumes import resume_token
 from deliveries.errors import SendError
 from deliveries.models import Delivery
 from deliveries.services import check_runtime, deliver_due
@@ -251,6 +253,17 @@ def test_a_call_that_ran_with_other_arguments_is_not_verified(conductor, world):
     assert run_of(world, approval)["verdict"] == "uncertain_effect"
 
 
+def test_another_agents_request_cannot_answer_the_task(conductor, world):
+    conductor.run([refund()])
+    [approval] = waiting(world)
+    token = resume_token(Approval.objects.get(pk=approval["id"]))
+    world.add_agent("other")
+    copy = world.propose(
+        who="other", run=approval["run"], call_id=approval["call_id"], resume={"runtime": "engine", "token": token}
+    )
+    assert deliver(world.decide(copy, "deny")["id"]).state == "failed" and conductor.updates() == []
+
+
 def test_other_human_tasks_are_left_alone(conductor, world):
     conductor.add_task(conductor.run(), "HUMAN", "guardrail_human", "IN_PROGRESS", {"llm_output": "x"})
     assert waiting(world) == [] and not Run.objects.exists()
@@ -355,5 +368,5 @@ def test_the_example_works_through_celery(server, standin):
     eventually(lambda: workflow["status"] == "COMPLETED")
     engines.verdict(workspace, approval, "unverified_complete")
     assert standin.ran == [("refund", "W1"), ("get_order", "W2")]
-    # The server is shared, and must not go on calling a port that another test may be given.
+    # The server is shared, and should not go on searching a stand-in that has stopped.
     server.apply({"workspace": slug, "runtimes": [{"name": "agentspan", "kind": "poll"}]})

@@ -197,6 +197,18 @@ def test_cancelling_stops_a_thread_that_is_running(graphs, world, trap):
     assert [run["status"] for run in runs(graphs, trap.thread)] == ["interrupted"]
 
 
+@pytest.mark.parametrize(
+    ("options", "header", "value"),
+    [({}, "x-api-key", "k"), ({"auth_header": "Authorization"}, "authorization", "Bearer k")],
+)
+def test_the_key_goes_in_one_header(world, settings, receiver, options, header, value):
+    receiver.answer = lambda request: 401
+    runtime = engines.connect(world, settings, kind="langgraph", url=receiver.url, secret="k", **options)
+    with pytest.raises(SendError, match="API key"):
+        check_runtime(world.system, runtime.id)
+    assert receiver.received[0].headers[header] == value
+
+
 def test_the_test_button(graphs, world, settings, trap):
     assert check_runtime(world.system, trap.runtime.id).endswith("Its graphs: support, traps.")
     for wrong, words in (

@@ -2,7 +2,9 @@
 
 import subprocess
 import sys
-from datetime import timedelta
+from contextlib import contextmanager
+from datetime import UTC, datetime, timedelta
+from functools import partial
 from types import SimpleNamespace
 from uuid import uuid4
 
@@ -19,7 +21,7 @@ from deliveries.errors import SendError
 from deliveries.services import check_runtime
 from runs.models import Event
 from runtimes.temporal import reading, sending
-from secondkey.rig.processes import Process, eventually, free_port
+from secondkey.rig.processes import Process, eventually
 from secondkey_client import Secondkey
 from secondkey_client.temporal import gated_activities
 from tests.runtimes import engines
@@ -40,11 +42,8 @@ def temporal(tmp_path_factory):
         rig.close()
 
 
-@pytest.fixture
-def shop(request, server, temporal):
-    options = getattr(request, "param", {})
-    workspace = engines.workspace_on(server, {"kind": "temporal", "url": temporal.address, **options})
-    queue, paid = str(uuid4()), []
+@contextmanager
+def refunding(temporal, workspace, queue, paid):
     with Secondkey(workspace.url, workspace.token()) as keys:
 
         @keys.gate(destination="payments")
@@ -55,9 +54,16 @@ def shop(request, server, temporal):
             return f"paid {amount}"
 
         with temporal.worker(queue, *gated_activities(keys, refund)):
-            yield SimpleNamespace(
-                workspace=workspace, paid=paid, begin=lambda *steps, **more: temporal.begin(queue, *steps, **more)
-            )
+            yield
+
+
+@pytest.fixture
+def shop(request, server, temporal):
+    options = getattr(request, "param", {})
+    workspace = engines.workspace_on(server, {"kind": "temporal", "url": temporal.address, **options})
+    queue, paid = str(uuid4()), []
+    with refunding(temporal, workspace, queue, paid):
+        yield SimpleNamespace(workspace=workspace, paid=paid, begin=partial(temporal.begin, queue))
 
 
 def count(temporal, handle, kind):
@@ -170,6 +176,31 @@ def test_temporals_own_retry_does_not_repeat_an_unknown_effect(shop, temporal):
     engines.verdict(shop.workspace, approval, "uncertain_effect")
 
 
+def test_an_update_that_applies_after_the_approval_has_lapsed_runs_nothing(server, temporal):
+    policy = {"default": {"then": "review", "stages": [{"group": "support-leads"}], "use_within": "1s"}}
+    workspace = engines.workspace_on(server, {"kind": "temporal", "url": temporal.address}, policy=policy)
+    queue, paid = str(uuid4()), []
+    temporal.begin(queue, ["refund", "W1"])
+    with refunding(temporal, workspace, queue, paid):
+        approval = request_for(workspace, "W1")
+    use_by = datetime.fromisoformat(workspace.decide(approval)["use_by"])
+    eventually(lambda: datetime.now(UTC) > use_by)
+    with refunding(temporal, workspace, queue, paid):
+        assert request_for(workspace, "W1")["revision"] == 2
+    assert paid == []
+
+
+def test_with_no_update_at_all_the_workflow_learns_of_the_expiry_by_itself(server, temporal, receiver, monkeypatch):
+    monkeypatch.setattr("secondkey_client.temporal._AFTER_DEADLINE", timedelta(seconds=1))
+    policy = {"default": {"then": "review", "deadline": "2s"}}
+    workspace, queue = (
+        engines.workspace_on(server, {"kind": "temporal", "url": receiver.url}, policy=policy),
+        str(uuid4()),
+    )
+    with refunding(temporal, workspace, queue, []):
+        assert temporal.wait(temporal.begin(queue, ["refund", "W1"]).result()) == ["expired"]
+
+
 def test_cancelling_goes_both_ways(shop, temporal):
     ours, theirs = shop.begin(["refund", "W1"]), shop.begin(["refund", "W2"])
     first, second = request_for(shop.workspace, "W1"), request_for(shop.workspace, "W2")
@@ -236,9 +267,15 @@ def test_a_refused_update_is_not_a_delivery(world, runtime, temporal, queue):
         assert resume.state == "pending" and words in resume.last_error
 
 
+def test_an_update_that_the_workflow_closed_on_is_not_a_delivery(world, runtime, temporal, queue):
+    resume = deliver(approve_for(world, temporal.begin(queue, workflow="Hasty"))["id"])
+    assert (resume.state, resume.last_error) == ("failed", "The workflow closed before it had handled the update.")
+
+
 def test_wrong_names_are_told_apart(world, settings, runtime, temporal):
     handle = temporal.begin("nobody")
     assert "is gone" in deliver(approve_for(world, handle, workflow_id="unknown")["id"]).last_error
+    assert deliver(approve_for(world, handle, first_execution_run_id="malformed")["id"]).state == "failed"
     assert "JSON object with workflow_id" in deliver(world.approved()["id"]).last_error
     assert "namespace 'default'" in check_runtime(world.system, runtime.id)
     engines.connect(world, settings, kind="temporal", url=temporal.address, namespace="nowhere")
@@ -249,10 +286,11 @@ def test_wrong_names_are_told_apart(world, settings, runtime, temporal):
 
 
 def test_the_guard_and_a_wrong_port_are_explained(world, settings, runtime, receiver):
-    for url in (receiver.url, f"127.0.0.1:{free_port()}"):
-        engines.connect(world, settings, kind="temporal", url=url)
+    engines.connect(world, settings, kind="temporal", url=receiver.url)
+    for _ in ("speaks HTTP/1", "is down"):
         with pytest.raises(SendError, match=r"Could not connect to Temporal|Temporal answered|in time"):
             check_runtime(world.system, runtime.id)
+        receiver.stop()
     settings.OUTBOUND_ALLOW = []
     with pytest.raises(SendError, match="SECONDKEY_OUTBOUND_ALLOW"):
         check_runtime(world.system, runtime.id)

@@ -1,4 +1,4 @@
-"""Reading an engine's JSON, which may hold anything that its agents wrote."""
+"""What the engines that speak HTTP share."""
 
 import json
 from typing import TypeVar
@@ -6,6 +6,7 @@ from typing import TypeVar
 from pydantic import TypeAdapter
 
 from deliveries.errors import SendError
+from deliveries.models import Runtime
 from deliveries.outbound import Reply
 
 LARGEST = 32 * 2**20
@@ -13,7 +14,14 @@ LARGEST = 32 * 2**20
 T = TypeVar("T")
 
 
+def key_header(runtime: Runtime, usual: str) -> dict[str, str]:
+    name = runtime.options.get("auth_header", usual)
+    value = f"Bearer {runtime.secret}" if name.lower() == "authorization" else runtime.secret
+    return {name: value} if runtime.secret else {}
+
+
 def read_reply(reply: Reply, shape: TypeAdapter[T], system: str) -> T:
+    """Not the strict parser: the reply holds whatever agents wrote, and one odd value must not hide the rest."""
     if reply.status in (401, 403):
         raise SendError(f"{system} answered {reply.status}. Check this runtime's API key.", status=reply.status)
     if reply.require_ok().truncated:
