@@ -1,13 +1,16 @@
 """The Celery app: on Redis when there is one, otherwise on a broker inside this process."""
 
+import logging
 from collections.abc import Callable
 from typing import Any
 
 from celery import Celery, Task
 from django.conf import settings
-from django.db import close_old_connections
+from django.db import InterfaceError, OperationalError, close_old_connections
 
 from core import correlation
+
+logger = logging.getLogger(__name__)
 
 _REDIS_OPTIONS = {"socket_connect_timeout": 1, "socket_timeout": 3, "max_retries": 0, "health_check_interval": 10}
 # The memory broker is polled. At this rate an idle server spends about 1% of a core on it.
@@ -19,7 +22,13 @@ class DatabaseTask(Task):
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         with correlation.scope({**(self.request.get("log_ids") or {}), "task": self.name}):
-            return super().__call__(*args, **kwargs)
+            try:
+                return super().__call__(*args, **kwargs)
+            except (OperationalError, InterfaceError) as error:
+                if self.request.called_directly:
+                    raise
+                logger.warning("The database could not serve a task (%s); a sweep will find the work.", error)
+                return None
 
     def after_return(self, *args: Any, **kwargs: Any) -> None:
         if not self.request.is_eager:

@@ -22,7 +22,7 @@ _FORGOTTEN_AFTER = timedelta(days=1)
 
 
 def beat(roles: Sequence[str]) -> None:
-    with _best_effort():
+    with _best_effort(), write():
         if _own().update(seen_at=Now()) < len(roles):
             Heartbeat.objects.filter(seen_at__lt=Now() - _FORGOTTEN_AFTER).delete()
             rows = [Heartbeat(role=role, process=_process(), started_at=Now(), seen_at=Now()) for role in roles]
@@ -30,7 +30,7 @@ def beat(roles: Sequence[str]) -> None:
 
 
 def leave() -> None:
-    with _best_effort():
+    with _best_effort(), write():
         _own().delete()
 
 
@@ -50,8 +50,7 @@ def _own() -> QuerySet[Heartbeat]:
 @contextmanager
 def _best_effort() -> Iterator[None]:
     try:
-        with write():
-            yield
+        yield
     except Error as error:
         logger.warning("The heartbeat was not written (%s).", type(error).__name__)
     finally:

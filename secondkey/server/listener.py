@@ -31,6 +31,8 @@ def listen(waiters: Waiters) -> None:
 
 def _follow_notifications(waiters: Waiters) -> None:
     with psycopg.connect(**connection.get_connection_params(), autocommit=True) as direct:
+        # After a restart of PostgreSQL the pool's connections are dead, and it would pause over each one that it finds.
+        connection.pool.drain()  # type: ignore[attr-defined]
         while not stopping.is_set():
             # Repeating it is harmless, and finds a connection that has died without a word.
             direct.execute(f"LISTEN {wakeups.CHANNEL}")

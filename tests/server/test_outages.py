@@ -65,7 +65,9 @@ def test_with_the_database_down_everything_answers_503_and_then_recovers(tmp_pat
             assert api.json()["code"] == "unavailable"
             assert readiness(server) == (503, {"database"})
             assert httpx.get(f"{server.url}/healthz").status_code == 200
+            eventually(lambda: server.log().count("The heartbeat was not written") >= 3)
 
             postgres.start()
             eventually(lambda: readiness(server)[0] == 200)
             assert workspace.decide(approval)["status"] == "approved"
+            assert all(process.running for process in server.processes.values())
