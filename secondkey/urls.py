@@ -7,6 +7,8 @@ from django.conf import settings
 from django.urls import URLPattern, URLResolver, include, path
 from drf_spectacular.views import SpectacularJSONAPIView
 
+from secondkey.setup import views as setup_views
+
 
 def _routes(kind: str) -> list[URLPattern | URLResolver]:
     names = [f"{app}.urls" for app in settings.OWN_APPS if app != "secondkey"]
@@ -17,5 +19,6 @@ def _routes(kind: str) -> list[URLPattern | URLResolver]:
 urlpatterns = [
     path("api/v1/", include(_routes("api"))),
     path("api/v1/schema", SpectacularJSONAPIView.as_view(authentication_classes=[]), name="api-schema"),
+    path("setup.schema.json", setup_views.schema, name="setup-schema"),
     *_routes("pages"),
 ]

@@ -1,5 +1,6 @@
 """A request as the API and the resume show it."""
 
+from functools import cache
 from typing import Any
 
 from django.conf import settings
@@ -8,7 +9,10 @@ from approvals.models import Approval, Decision
 from approvals.rules.stages import progress
 from approvals.rules.states import Effect
 from approvals.selectors.cases import current_votes, decisions_of, widenings_of
+from core import links
 from policies.rules import scrub
+
+_ANY_ID = "apr_ID"
 
 
 def present(approval: Approval, *, for_agent: bool) -> dict[str, Any]:
@@ -16,7 +20,7 @@ def present(approval: Approval, *, for_agent: bool) -> dict[str, Any]:
     cost = {"amount": approval.cost_amount, "currency": approval.cost_currency} if approval.cost_amount else None
     return {
         "id": approval.id,
-        "url": f"{settings.PUBLIC_URL}/approvals/{approval.id}",
+        "url": _review_link(settings.PUBLIC_URL).replace(_ANY_ID, approval.id),
         "run": approval.run.key,
         "run_id": approval.run_id,
         "call_id": approval.call_id,
@@ -79,6 +83,12 @@ def shown_result(approval: Approval) -> Any:
 
 def original_arguments(approval: Approval) -> dict[str, Any] | None:
     return approval.history()[0].arguments if approval.changes else approval.arguments
+
+
+@cache
+def _review_link(public_url: str) -> str:
+    """Worked out once for each address, since a batch shows a hundred requests."""
+    return links.absolute("review", _ANY_ID)
 
 
 def _stages(approval: Approval) -> list[dict[str, Any]]:
