@@ -37,7 +37,8 @@ def test_schemathesis_finds_nothing(server, tmp_path, caller):
     (tmp_path / "schemathesis.toml").write_text(
         '[parameters]\n"query.wait" = 0\n'
         + "".join(
-            f'[[operations]]\ninclude-path-regex = "^/api/v1/{name}/"\nparameters = {{ "path.id" = "{id_}", "query.wait" = 0 }}\n'
+            f'[[operations]]\ninclude-path-regex = "^/api/v1/{name}/"\n'
+            f'parameters = {{ "path.id" = "{id_}", "query.wait" = 0 }}\n'
             for name, id_ in overrides.items()
         )
     )

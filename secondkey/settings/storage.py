@@ -10,7 +10,8 @@ from secondkey.settings.environment import DATA_DIR, DATABASE_URL, EMAIL_FROM, E
 
 def _postgresql() -> dict[str, Any]:
     config: dict[str, Any] = environ.Env.db_url_config(DATABASE_URL)
-    pool = {"min_size": 1, "max_size": 24, "timeout": 5}
+    # Without `reconnect_timeout` the pause between reconnects keeps doubling, and an outage lasts twice as long.
+    pool = {"min_size": 1, "max_size": 24, "timeout": 5, "reconnect_timeout": 3}
     return {
         **config,
         "OPTIONS": {"connect_timeout": 5, **config.get("OPTIONS", {}), "pool": pool},
