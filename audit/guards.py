@@ -13,7 +13,9 @@ _POSTGRESQL_FUNCTION = (
 )
 _TRIGGERS = {
     "postgresql": {
-        "audit_entry_is_final": "BEFORE UPDATE OR DELETE OR TRUNCATE ON audit_entry EXECUTE FUNCTION audit_entry_refuse()",
+        "audit_entry_is_final": (
+            "BEFORE UPDATE OR DELETE OR TRUNCATE ON audit_entry EXECUTE FUNCTION audit_entry_refuse()"
+        ),
     },
     "sqlite": {
         "audit_entry_no_update": f"BEFORE UPDATE ON audit_entry BEGIN SELECT RAISE(ABORT, '{_REFUSAL}'); END",

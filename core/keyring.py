@@ -107,7 +107,7 @@ def unseal(key: bytes, sealed: str) -> bytes:
 
 
 @cache
-def _first_key(purpose: str, scope: str) -> bytes:  # noqa: ARG001 - they are the cache's key
+def _first_key(purpose: str, scope: str) -> bytes:
     """The same each time, so that a rolled-back first use cannot leave this process holding a key that differs."""
     return secrets.token_bytes(32)
 

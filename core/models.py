@@ -3,7 +3,7 @@ from django.utils import timezone
 
 
 class Key(models.Model):
-    """32 random bytes, wrapped under the secret key. The highest generation is in use; older ones still open and verify."""
+    """32 random bytes, wrapped under the secret key. The newest is in use; older ones still open and verify."""
 
     purpose = models.CharField(max_length=20)
     scope = models.CharField(max_length=40, default="", help_text="A workspace's id, or empty for the whole server.")

@@ -20,7 +20,9 @@ from secondkey.rig.deployment import Deployment  # noqa: E402
 SECRET_KEY = "this-key-opens-only-the-release-fixtures"  # noqa: S105
 SETUP = {
     "workspace": "acme",
-    "people": [{"email": f"{name}@example.com", "roles": ["reviewer"], "groups": ["support"]} for name in ("ana", "bo")],
+    "people": [
+        {"email": f"{name}@example.com", "roles": ["reviewer"], "groups": ["support"]} for name in ("ana", "bo")
+    ],
     "agents": [{"name": "support"}],
     "policy": {
         "tools": {"refund": {"title": "Refund {amount} on order {order}", "redact": ["/card"]}},
@@ -69,7 +71,14 @@ def make_history(server: Deployment) -> dict[str, Any]:
     post("agent", f"approvals/{paid['id']}/effect", claim_id="claim-1", state="verified", result={"paid": True})
     server.command("erase", "--workspace", "acme", "--run", "erased")
     ids = {"paid": paid["id"], "pending": pending["id"], "erased": erased["id"]}
-    return {"secret_key": SECRET_KEY, "url": server.url, "proposal": proposal, "ran": edited, "proof": proof, "ids": ids}
+    return {
+        "secret_key": SECRET_KEY,
+        "url": server.url,
+        "proposal": proposal,
+        "ran": edited,
+        "proof": proof,
+        "ids": ids,
+    }
 
 
 def write_files(server: Deployment, folder: Path, facts: dict[str, Any]) -> None:

@@ -78,7 +78,7 @@ def blank_notices(workspace_id: str, since: datetime, run_ids: Collection[str] =
     )
     rows, after = notices.exclude(payload="").order_by("pk").values_list("pk", "payload"), ""
     while batch := list(rows.filter(pk__gt=after)[:_BATCH]):
-        links = {pk: set(_LINKED_ID.findall(payload)) for pk, payload in batch}
+        links = {pk: ids_in(payload) for pk, payload in batch}
         linked = set().union(*links.values())
         gone = {pk for pk, approval in Approval.objects.only("erased_at").in_bulk(linked).items() if approval.erased_at}
         gone.update(linked.intersection(run_ids))
@@ -88,8 +88,12 @@ def blank_notices(workspace_id: str, since: datetime, run_ids: Collection[str] =
         after = batch[-1][0]
 
 
+def ids_in(notice: str) -> set[str]:
+    return set(_LINKED_ID.findall(notice))
+
+
 def of_workspace(deliveries: QuerySet[Delivery], workspace_id: str) -> QuerySet[Delivery]:
-    """For walking by primary key. The cast keeps SQLite off the workspace's index, which it would sort for each batch."""
+    """For walking by primary key. The cast keeps SQLite off an index that it would sort for each batch."""
     return deliveries.filter(Exact(Cast("workspace_id", TextField()), workspace_id))
 
 
@@ -101,7 +105,7 @@ def clear_the_log() -> None:
 
 
 def _leave_no_run_waiting(actor: Actor, approvals: QuerySet[Approval], undelivered: set[str], now: datetime) -> None:
-    """Nobody can decide or carry out what is erased, so it is cancelled. The runtime hears of it without the content."""
+    """What is erased cannot be decided or carried out, so it is cancelled, and its runtime is told."""
     unused = approvals.filter(status=Status.PENDING) | approvals.filter(
         status__in=LIVE, effect_state=Effect.NONE, use_by__gt=now
     )

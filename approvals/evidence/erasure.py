@@ -50,7 +50,7 @@ class Erasure:
         about_person = {
             "erased": f"{verb} the name and address of the former member.",
             "held": "The former member's name and address stay, because of a legal hold.",
-            "active": "This is a member's address. Remove the member, then erase again, to erase their name and address.",
+            "active": "This is a member. To erase their name and address, remove them and erase again.",
         }
         return [*lines, about_person[self.person]] if self.person else lines
 

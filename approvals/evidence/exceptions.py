@@ -26,7 +26,7 @@ class Finding:
     at: datetime
     approval_id: str
     actor_id: str
-    title: str = ""
+    title: str
 
 
 @dataclass(frozen=True)

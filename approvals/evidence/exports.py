@@ -37,7 +37,7 @@ _REQUEST_COLUMNS = (
 
 
 def chain_export(actor: Actor, since: datetime | None = None) -> Iterator[str]:
-    """JSON Lines that `audit verify` accepts. It always runs to the head, so that any later checkpoint can be compared."""
+    """What `audit verify` accepts. It always runs to the head, so that any later checkpoint can be compared."""
     note_export(actor, "chain", Period(since=since))
     first = selectors.first_since(actor.workspace_id, since) if since else 1
     head = selectors.head_of(actor.workspace_id)

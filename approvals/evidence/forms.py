@@ -57,6 +57,7 @@ class SearchForm(PeriodForm):
     action = _term("Kind of entry", list="actions")
     subject = _term("Request or run id")
     before = forms.IntegerField(required=False, min_value=1, max_value=2**62, widget=forms.HiddenInput)
+    thorough = forms.BooleanField(required=False, widget=forms.HiddenInput)
 
     def search(self) -> Search:
         terms = {name: self.cleaned_data[name] for name in ("person", "tool", "rule", "action", "subject")}
@@ -65,9 +66,14 @@ class SearchForm(PeriodForm):
 
 
 class RetentionForm(forms.Form):
-    requests = _days("Requests", "Arguments, context, reasons, comments and results, once a request is closed.")
-    runs = _days("Run history", "Messages, tool calls and evidence, once a run has gone quiet. Counts and cost stay.")
-    messages = _days("Mail and webhooks", "Copies of what was sent.")
+    requests = _days(
+        "Days to keep requests", "Arguments, context, reasons, comments and results, once a request is closed."
+    )
+    runs = _days(
+        "Days to keep run history",
+        "Messages, tool calls and evidence, once a run has gone quiet. Counts and cost stay.",
+    )
+    messages = _days("Days to keep mail and webhooks", "Copies of what was sent.")
 
 
 class _TargetForm(forms.Form):

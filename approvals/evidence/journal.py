@@ -1,4 +1,4 @@
-"""Which erasures a restore must make again. Their ids are also kept in the data folder, which may outlive the database."""
+"""Which erasures a restore must make again. The data folder, which may outlive the database, has their ids too."""
 
 import json
 import os

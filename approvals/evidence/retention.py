@@ -98,20 +98,27 @@ def _old_messages(actor: Actor, cutoff: datetime, held: HeldTrees) -> int:
     old = Delivery.objects.filter(created_at__lt=cutoff).exclude(state=Delivery.State.PENDING).exclude(payload="")
     count = 0
     for batch in _in_batches(blanking.of_workspace(old, actor.workspace_id), "subject_id"):
-        roots = {
-            pk: root_id
-            for model in (Approval, Run)
-            for pk, root_id in model.objects.filter(pk__in=batch.values()).values_list("pk", "root_id")
-        }
+        trees = _trees_concerned(batch)
         with write():
-            on_hold = lock_trees(actor.workspace_id, [roots.get(subject, "") for subject in batch.values()], held)
-            ids = [pk for pk, subject in batch.items() if roots.get(subject, "") not in on_hold]
+            on_hold = lock_trees(actor.workspace_id, set().union(*trees.values()), held)
+            ids = [pk for pk, roots in trees.items() if on_hold.isdisjoint(roots)]
             blanking.blank_messages(Delivery.objects.filter(pk__in=ids).exclude(state=Delivery.State.PENDING))
             count += len(ids)
     if count:
         with write():
             record(actor, "messages.erased", actor.workspace_id, facts={"count": count, "before": cutoff})
     return count
+
+
+def _trees_concerned(subjects: dict[str, str]) -> dict[str, set[str]]:
+    """For each message, the roots of what it is about or links to. The empty root is held only if everything is."""
+    notices = Delivery.objects.filter(pk__in=subjects).exclude(kind=Delivery.Kind.EVENT)
+    links = {pk: blanking.ids_in(payload) for pk, payload in notices.values_list("pk", "payload")}
+    about = {pk: {subject, *links.get(pk, ())} for pk, subject in subjects.items()}
+    ids, roots = set().union(*about.values()), {}
+    for model in (Approval, Run):
+        roots |= {pk: row.root_id for pk, row in model.objects.only("root_id").in_bulk(ids).items()}
+    return {pk: {roots.get(one, "") for one in named} for pk, named in about.items()}
 
 
 def _in_batches(rows: QuerySet[Any], column: str) -> Iterator[dict[str, str]]:

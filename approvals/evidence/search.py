@@ -15,6 +15,7 @@ from audit.models import Entry
 from core.schemas import normal_address
 
 READERS = ("auditor", "operator")
+MOST_EXAMINED = 5000
 
 _VOTES = {"approved": "approve", "denied": "deny", "edited": "edit"}
 
@@ -43,19 +44,32 @@ class Line:
         return {name: value for name, value in known.items() if value not in (None, "")} | {"hash": entry.hash}
 
 
+@dataclass(frozen=True)
+class Found:
+    entries: list[Entry]
+    older_than: int | None
+    """Where the next page starts, if there may be one."""
+    gave_up: bool = False
+
+
 def search(actor: Actor, query: Search) -> QuerySet[Entry]:
     actor.require(*READERS)
-    wanted = {
-        "actor_id": _actor_id(actor.workspace_id, query.person) if query.person else "",
-        "subject_id": query.subject,
-        **{name: getattr(query, name) for name in ("tool", "rule", "action")},
-    }
-    entries = selectors.chain_of(actor.workspace_id).filter(**{name: value for name, value in wanted.items() if value})
-    if query.outcome:
-        # Whoever looks for what a person approved means each of their votes, not only those that ended a request.
-        votes = _VOTES if wanted["actor_id"].startswith("per_") and not query.action else {}
-        entries = entries.filter(outcome=votes.get(query.outcome, query.outcome))
-    return within(entries, actor.workspace_id, query)
+    return within(selectors.chain_of(actor.workspace_id).filter(**_terms(actor, query)), actor.workspace_id, query)
+
+
+def search_page(actor: Actor, query: Search, size: int, *, before: int | None = None, thorough: bool = False) -> Found:
+    """Newest first. Two common terms may never meet, so unless `thorough` only so many of the rarest are examined."""
+    actor.require(*READERS)
+    terms, chain = _terms(actor, query), within(selectors.chain_of(actor.workspace_id), actor.workspace_id, query)
+    newest = (chain.filter(seq__lt=before) if before else chain).order_by("-seq")
+    matches, floor = newest.filter(**terms), 0
+    if len(terms) > 1 and not thorough:
+        floor, rarest = min((_reach(newest.filter(**{name: value})), name) for name, value in terms.items())
+        # Every index starts with the workspace, so leaving that out here makes the database start from the candidates.
+        candidates = newest.filter(**{rarest: terms[rarest]}).values("pk")[:MOST_EXAMINED]
+        matches = Entry.objects.filter(pk__in=candidates, **terms).order_by("-seq")
+    found = list(matches[: size + 1])
+    return Found(found[:size], found[size - 1].seq) if len(found) > size else Found(found, floor or None, bool(floor))
 
 
 def within(entries: QuerySet[Entry], workspace_id: str, period: Period) -> QuerySet[Entry]:
@@ -86,6 +100,21 @@ def names_in(workspace_id: str) -> dict[str, str]:
     people: Iterable[Any] = Person.objects.filter(workspace_id=workspace_id).values_list("pk", "email")
     agents: Iterable[Any] = Agent.objects.filter(workspace_id=workspace_id).values_list("pk", "name")
     return {"system": "Secondkey", **dict(people), **dict(agents)}
+
+
+def _terms(actor: Actor, query: Search) -> dict[str, str]:
+    who = _actor_id(actor.workspace_id, query.person) if query.person else ""
+    # Whoever looks for what a person approved means each of their votes, not only those that ended a request.
+    votes = _VOTES if who.startswith("per_") and not query.action else {}
+    terms = {"actor_id": who, "subject_id": query.subject, "outcome": votes.get(query.outcome, query.outcome)}
+    terms |= {"tool": query.tool, "rule": query.rule, "action": query.action}
+    return {name: value for name, value in terms.items() if value}
+
+
+def _reach(newest: QuerySet[Entry]) -> int:
+    """How far back `MOST_EXAMINED` of these go, or 0 if that is all of them."""
+    last_and_next = list(newest.values_list("seq", flat=True)[MOST_EXAMINED - 1 : MOST_EXAMINED + 1])
+    return last_and_next[0] if len(last_and_next) == 2 else 0
 
 
 def _actor_id(workspace_id: str, name: str) -> str:

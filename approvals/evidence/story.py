@@ -14,6 +14,7 @@ from audit.models import Entry
 from audit.rules.chain import entry_hash
 from audit.services import record_read
 from core.canonical import fingerprint
+from policies.rules import scrub
 from policies.rules.sentences import RuleSentence, rule_sentence
 from policies.selectors import policy_at
 
@@ -58,6 +59,10 @@ class Story:
         return next(
             (vote for shown in self.revisions for vote in shown.votes if vote.decision.decision == "deny"), None
         )
+
+    @property
+    def answer(self) -> Any:
+        return scrub(self.approval.answer)
 
     @property
     def mismatches(self) -> int:

@@ -72,7 +72,7 @@ class _Disclosures:
 
     def _read(self, path: Traversable) -> Any:
         with path.open("rb") as file:
-            for self._number, text in enumerate(lines_of(file), 1):  # type: ignore[arg-type] # noqa: B020
+            for self._number, text in enumerate(lines_of(file), 1):  # type: ignore[arg-type]
                 try:
                     line = json.loads(text)
                     yield {**line, "seq": int(line["seq"])}

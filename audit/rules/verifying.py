@@ -132,6 +132,6 @@ def _check_covered(kept: Record, closing: Record) -> None:
         )
     if kept["seq"] < closing["first"] - 1:
         raise Broken(
-            f"The checkpoint that you kept pins entry {kept['seq']}, and this export starts at entry {closing['first']}. "
+            f"Your checkpoint pins entry {kept['seq']}, and this export starts at entry {closing['first']}. "
             "Use a later checkpoint or a whole export."
         )

@@ -22,7 +22,7 @@ def as_line(record: dict[str, Any]) -> str:
 
 
 def export_lines(workspace_id: str, *, first: int = 1, head: tuple[int, str] | None = None) -> Iterator[str]:
-    """The entries from `first` to the head, then a checkpoint. One that contradicts the last checkpoint is not signed."""
+    """The entries from `first` to the head, then a checkpoint, unless the chain contradicts the last one."""
     seq, head_hash = head or selectors.head_of(workspace_id)
     for entry in selectors.in_order(selectors.chain_of(workspace_id), first, seq):
         yield as_line(entry.exported())

@@ -1,4 +1,4 @@
-"""The backup file: a ZIP of `manifest.json`, one JSON Lines file a table and, if the data folder had it, the secret key."""
+"""The backup file: a ZIP of `manifest.json`, a JSON Lines file for each table, and perhaps the secret key."""
 
 import json
 import zlib

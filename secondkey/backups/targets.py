@@ -45,7 +45,7 @@ def holds_data() -> bool:
 
 @contextmanager
 def replacing(*, keep_as: str) -> Iterator[Path | None]:
-    """Give the block an empty database. With `keep_as`, SQLite's former file is kept, under the name that is yielded."""
+    """Give the block an empty database. With `keep_as`, SQLite's former file is kept and its path yielded."""
     if connection.vendor == "postgresql":
         with transaction.atomic():
             _drop_own_tables()

@@ -1,6 +1,7 @@
 import hashlib
 import json
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from decimal import Decimal
 
 import pytest
@@ -50,9 +51,9 @@ def test_content_is_kept_only_as_digests_that_differ_each_time(world):
 def test_entries_roll_back_with_their_transaction(world):
     with write():
         record(world.system, "test.kept", "x")
-        with pytest.raises(ZeroDivisionError), write():
+        with suppress(LookupError), write():
             record(world.system, "test.lost", "x")
-            _ = 1 / 0
+            raise LookupError
     assert [entry.action for entry in world.audit({"id": "x"})] == ["test.kept"]
     assert check_chain(world.workspace.id)[0] == len(world.audit())
 

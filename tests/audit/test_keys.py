@@ -85,7 +85,9 @@ def test_rotating_the_field_key_encrypts_everything_again(world):
     approval = world.approved(resume={"token": "where-to-go-on"})
     world.claim(approval)
     world.report(approval, result={"paid": True})
-    assert {"approvals_approval.sealed_result", "deliveries_delivery.payload"} <= set(places_holding("k1.", decrypted=False))
+    assert {"approvals_approval.sealed_result", "deliveries_delivery.payload"} <= set(
+        places_holding("k1.", decrypted=False)
+    )
 
     command("keys", "rotate", "fields")
     assert places_holding("k1.", decrypted=False) == []
@@ -104,7 +106,12 @@ def test_a_process_that_missed_a_rotation_still_decrypts():
 @pytest.mark.parametrize("kept_in", ["environment", "data folder"])
 def test_changing_the_secret_key_changes_no_fingerprint_proof_or_field(world, settings, monkeypatch, tmp_path, kept_in):
     arguments = {**REFUND, "card": "private"}
-    approval, token, stored, old_secret = world.propose("refund", arguments), proof(world), encrypt("x"), settings.SECRET_KEY
+    approval, token, stored, old_secret = (
+        world.propose("refund", arguments),
+        proof(world),
+        encrypt("x"),
+        settings.SECRET_KEY,
+    )
     monkeypatch.setenv("SECONDKEY_DATA_DIR", str(tmp_path))
     if kept_in == "environment":
         with pytest.raises(CommandError, match="SECONDKEY_NEW_SECRET_KEY"):

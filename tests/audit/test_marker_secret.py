@@ -7,7 +7,7 @@ import pytest
 
 from tests.support.servers import SETUP, accepted
 
-# Only the policy's pointer can know the first. Detectors find the others, which are put together so that no scanner does.
+# Only the policy's pointer can know the first. Detectors find the others.
 POINTED, TOKEN, CARD = "plain-words-nobody-could-detect", "ghp" + "_" + "x9Kq2Zr7" * 5, "4111 1111 1111 1111"
 DETECTED = f"use {TOKEN} or {CARD} today"
 EVERYTHING = f"{POINTED} {DETECTED}"
@@ -19,8 +19,15 @@ POLICY = SETUP["policy"] | {
         "strict": {"redact": ["/card"], "schema": {"properties": {"card": {"type": "integer"}, "note": {"enum": [1]}}}},
     },
     "totals": {"by_card": {"tools": ["refund"], "by": "args.card", "sum": "args.note", "over": "1d"}},
-    "rules": [{"name": "fails", "when": "int(args.note) > totals.by_card", "then": "review", "stages": [{"group": "support-leads"}]}],
-}  # fmt: skip
+    "rules": [
+        {
+            "name": "fails",
+            "when": "int(args.note) > totals.by_card",
+            "then": "review",
+            "stages": [{"group": "support-leads"}],
+        }
+    ],
+}
 
 
 def through_requests(workspace):
@@ -30,7 +37,11 @@ def through_requests(workspace):
         return accepted(client.post(f"/approvals/{approval['id']}/{verb}", json=body))
 
     context = {"summary": EVERYTHING, "before": ARGUMENTS, "after": [EVERYTHING], "discloses": [EVERYTHING]}
-    context |= {"resume": {"token": EVERYTHING}, "form": {"description": EVERYTHING}, "requested_by": "dana@example.com"}
+    context |= {
+        "resume": {"token": EVERYTHING},
+        "form": {"description": EVERYTHING},
+        "requested_by": "dana@example.com",
+    }
     refund = workspace.propose(action=ACTION, **context)
     act(refund, "comments", workspace.person("ana"), text=DETECTED)
     workspace.decide(refund, reason=DETECTED, answer=DETECTED)
@@ -48,7 +59,9 @@ def through_requests(workspace):
     act(workspace.propose(action=ACTION), "cancel", reason=DETECTED)
     assert workspace.propose("strict", ARGUMENTS)["reason_code"] == "schema"
     proposals = [{"run": "batch", "call_id": "a", "action": ACTION}, {"run": "batch", "call_id": "b", "plan": [ACTION]}]
-    assert all("id" in one for one in accepted(agent.post("/approvals/batch", json={"proposals": proposals}))["results"])
+    assert all(
+        "id" in one for one in accepted(agent.post("/approvals/batch", json={"proposals": proposals}))["results"]
+    )
     return refund
 
 
@@ -65,7 +78,11 @@ def through_runs(workspace):
         {"type": "wait", "wait_id": "w", "owner": DETECTED, "resume_token": EVERYTHING},
         {"type": "deliverable", "name": "d", "passed": False, "evidence": DETECTED},
     ]
-    accepted(agent.post(f"/runs/{run['id']}/events", json={"events": [{"id": f"e{n}", **one} for n, one in enumerate(events)]}))
+    accepted(
+        agent.post(
+            f"/runs/{run['id']}/events", json={"events": [{"id": f"e{n}", **one} for n, one in enumerate(events)]}
+        )
+    )
     accepted(agent.post(f"/runs/{run['id']}/cancel", json={"reason": DETECTED}))
     accepted(agent.get(f"/runs/{run['id']}"))
 
@@ -136,13 +153,24 @@ def test_a_secret_sent_by_every_way_in_is_kept_nowhere(start_server, smtp, recei
         # A backup holds every table as it is stored, on either database.
         **unzipped(tmp_path / "backup"),
         **unzipped(tmp_path / "pack"),
-        **{str(file.relative_to(server.folder)): file.read_bytes() for file in server.folder.rglob("*") if file.is_file()},
+        **{
+            str(file.relative_to(server.folder)): file.read_bytes()
+            for file in server.folder.rglob("*")
+            if file.is_file()
+        },
         "csv": server.command("audit", "export", "--workspace", workspace.slug, "--format", "csv").encode(),
         "mails": "".join(mail.subject + mail.text + mail.html for mail in smtp.mails).encode(),
         "the API, for a person": workspace.person("omar").get("/approvals").content,
     }
-    marked = [json.loads(row)[1] for row in places["backup:tables/runs_event.jsonl"].splitlines() if b"[redacted:" in row]
+    marked = [
+        json.loads(row)[1] for row in places["backup:tables/runs_event.jsonl"].splitlines() if b"[redacted:" in row
+    ]
     assert len(set(marked)) >= 4, "events, the trace and both imports each made a run with something hidden"
     assert b"[redacted:" in places["backup:tables/approvals_approval.jsonl"] and "web.log" in places
-    leaks = [(name, secret) for name, content in places.items() for secret in (POINTED, TOKEN, CARD) if secret.encode() in content]
+    leaks = [
+        (name, secret)
+        for name, content in places.items()
+        for secret in (POINTED, TOKEN, CARD)
+        if secret.encode() in content
+    ]
     assert leaks == []

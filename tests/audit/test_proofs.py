@@ -24,7 +24,11 @@ from tests.support.servers import ROOT, accepted
 REFUND = {"order": "W1", "amount": 80, "customer": 9007199254740993}
 
 json_values = st.recursive(
-    st.none() | st.booleans() | st.integers(-(2**70), 2**70) | st.floats(allow_nan=False, allow_infinity=False) | st.text(),
+    st.none()
+    | st.booleans()
+    | st.integers(-(2**70), 2**70)
+    | st.floats(allow_nan=False, allow_infinity=False)
+    | st.text(),
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.text("a/~é", max_size=3), inner, max_size=3),
     max_leaves=8,
 )
@@ -56,7 +60,9 @@ def wsgi_app(environ, start_response):
 async def asgi_app(scope, receive, send):
     proof, body = scope.get(PROOF_KEY), (await receive()).get("body", b"")
     await send({"type": "http.response.start", "status": 200, "headers": []})
-    await send({"type": "http.response.body", "body": json.dumps([proof and proof.operation_id, body.decode()]).encode()})
+    await send(
+        {"type": "http.response.body", "body": json.dumps([proof and proof.operation_id, body.decode()]).encode()}
+    )
 
 
 @pytest.fixture(params=["wsgi", "asgi"])
@@ -73,7 +79,9 @@ def call(request, db, settings):
     def send(proof, body=None, route="POST /refunds"):
         method, path = route.split()
         headers = {PROOF_HEADER: proof} if proof else {}
-        message = httpx.Request(method, f"http://payments.test{path}", content=body or json.dumps(REFUND), headers=headers)
+        message = httpx.Request(
+            method, f"http://payments.test{path}", content=body or json.dumps(REFUND), headers=headers
+        )
         if request.param == "asgi":
             return asyncio.run(by_asgi(message))
         reply = httpx.WSGITransport(RequireProofWSGI(wsgi_app, *guard, **options)).handle_request(message)
@@ -113,7 +121,9 @@ def test_every_other_call_is_refused_with_its_reason(call):
         (call(signed(), "[" * 4000), 400, "invalid_body"),
         (call(signed(), " " * 5001), 413, "too_large"),
     ]
-    assert [(reply.status_code, reply.json()["code"]) for reply, *_ in refusals] == [tuple(rest) for _, *rest in refusals]
+    assert [(reply.status_code, reply.json()["code"]) for reply, *_ in refusals] == [
+        tuple(rest) for _, *rest in refusals
+    ]
 
 
 def test_nothing_passes_while_the_keys_cannot_be_fetched(db, destination):

@@ -31,7 +31,13 @@ def numbered(count):
 
 
 def checkpoint(entry, key=KEY, first=1):
-    pinned = {"workspace": "w", "first": first, "seq": entry["seq"], "hash": entry["hash"], "at": "2027-01-05T12:00:00Z"}
+    pinned = {
+        "workspace": "w",
+        "first": first,
+        "seq": entry["seq"],
+        "hash": entry["hash"],
+        "at": "2027-01-05T12:00:00Z",
+    }
     return sign({"type": "checkpoint", "format": 1, **pinned}, [key])
 
 
@@ -50,7 +56,10 @@ TAMPERINGS = {
     "first removed": ([*ENTRIES[1:], CLOSING], "Entry 1 should come first"),
     "all removed": ([CLOSING], "Line 1: Entry 1 is missing"),
     "repeated": ([*ENTRIES[:5], *ENTRIES[4:], CLOSING], "Line 6: Entry 6 is missing or out of order"),
-    "reordered": ([*ENTRIES[:3], ENTRIES[4], ENTRIES[3], *ENTRIES[5:], CLOSING], "Line 4: Entry 4 is missing or out of"),
+    "reordered": (
+        [*ENTRIES[:3], ENTRIES[4], ENTRIES[3], *ENTRIES[5:], CLOSING],
+        "Line 4: Entry 4 is missing or out of",
+    ),
     "appended": ([*ENTRIES, EXTRA, CLOSING], "Line 11: Entry 10 was appended"),
     "appended after the checkpoint": ([*ENTRIES, CLOSING, EXTRA], "Line 11: Entry 10 was appended"),
     "tail cut": (ENTRIES[:6], "Line 7: the tail was cut off after entry 6"),
@@ -59,16 +68,25 @@ TAMPERINGS = {
         [*ENTRIES[:6], {**CLOSING, "seq": 6, "hash": ENTRIES[5]["hash"]}],
         "Line 7: The checkpoint after entry 6 was changed",
     ),
-    "signed by another key": ([*REWRITTEN, checkpoint(REWRITTEN[-1], STRANGER)], "Line 10: .* not signed with this key"),
+    "signed by another key": (
+        [*REWRITTEN, checkpoint(REWRITTEN[-1], STRANGER)],
+        "Line 10: .* not signed with this key",
+    ),
     "another key under our name": (
-        [*ENTRIES, {**CLOSING, "signatures": dict(zip(TRUSTED, checkpoint(ENTRIES[-1], STRANGER)["signatures"].values(), strict=True))}],
+        [
+            *ENTRIES,
+            {
+                **CLOSING,
+                "signatures": dict(zip(TRUSTED, checkpoint(ENTRIES[-1], STRANGER)["signatures"].values(), strict=True)),
+            },
+        ],
         "Line 10: .* not signed with this key",
     ),
     "unsigned": ([*ENTRIES, {**CLOSING, "signatures": {}}], "Line 10: .* not signed with this key"),
     "not an entry": ([*ENTRIES[:2], [], CLOSING], "Line 3: Entry 3 is not a JSON object"),
     "empty": ([], "Line 1: the tail was cut off"),
     "from a later release": ([{**ENTRIES[0], "format": 2}], "claims format 2"),
-}  # fmt: skip
+}
 
 
 def test_a_whole_export_verifies():
@@ -93,7 +111,11 @@ def test_a_repeated_key_cannot_show_one_value_and_hash_another():
     ("records", "kept", "message"),
     [
         ([*ENTRIES[:6], checkpoint(ENTRIES[5])], CLOSING, "Entry 7 is missing: the tail was cut off"),
-        ([*REWRITTEN, checkpoint(REWRITTEN[-1])], checkpoint(ENTRIES[6]), "Line 7: Entry 7 differs from the checkpoint"),
+        (
+            [*REWRITTEN, checkpoint(REWRITTEN[-1])],
+            checkpoint(ENTRIES[6]),
+            "Line 7: Entry 7 differs from the checkpoint",
+        ),
         ([*ENTRIES[5:], checkpoint(ENTRIES[-1], first=6)], checkpoint(ENTRIES[1]), "this export starts at entry 6"),
         ([*ENTRIES, CLOSING], checkpoint(ENTRIES[6], STRANGER), "Checkpoint 1 in the checkpoint file"),
     ],
@@ -129,7 +151,9 @@ def test_files_verify_as_shells_and_mail_programs_save_them(tmp_path, encoding):
     }
     for name, text in texts.items():
         (tmp_path / name).write_text(text, encoding=encoding, newline="\r\n")
-    printed = command("audit", "verify", tmp_path / "export", "--key", tmp_path / "key", "--checkpoint", tmp_path / "mail")
+    printed = command(
+        "audit", "verify", tmp_path / "export", "--key", tmp_path / "key", "--checkpoint", tmp_path / "mail"
+    )
     assert "entries 1 to 9" in printed and "up to entry 4" in printed
 
 

@@ -41,7 +41,9 @@ def test_its_backup_restores_and_a_replay_runs_nothing(release, start_server, tm
     assert {run: replay["id"] for run, replay in replays.items()} == facts["ids"]
     assert replays["pending"]["effect"]["state"] == "unknown"
     assert replays["erased"]["action"]["arguments"] is None
-    refusal = agent.post(f"/approvals/{facts['ids']['paid']}/claim", json={"claim_id": "new", "action": facts["ran"]}).json()
+    refusal = agent.post(
+        f"/approvals/{facts['ids']['paid']}/claim", json={"claim_id": "new", "action": facts["ran"]}
+    ).json()
     assert (refusal["code"], refusal["effect"]["result"]) == ("already_done", {"paid": True})
 
     keys = httpx.get(f"{server.url}/.well-known/jwks.json", trust_env=False).json()

@@ -30,7 +30,9 @@ def table_digests():
     def rows(table):
         for row in table._base_manager.values():
             parsed = {field.attname for field in table._meta.fields if isinstance(field, JSONField)}
-            yield str({name: json.dumps(value, sort_keys=True) if name in parsed else value for name, value in row.items()})
+            yield str(
+                {name: json.dumps(value, sort_keys=True) if name in parsed else value for name, value in row.items()}
+            )
 
     return {
         table._meta.db_table: hashlib.sha256("".join(sorted(rows(table))).encode()).hexdigest()

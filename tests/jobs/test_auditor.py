@@ -70,7 +70,12 @@ def test_an_auditor_explains_a_refund_and_verifies_it_elsewhere(workspace, page,
     page.get_by_label("To", exact=True).fill(str(day + timedelta(days=45)))
     page.get_by_role("button", name="Search").click()
     page.get_by_role("link", name="Refund 600 on order W1").click()
-    for answer in ("cy@example.com approved for finance", "large refunds", "Roles at that moment: reviewer", "Yes. A worker"):
+    for answer in (
+        "cy@example.com approved for finance",
+        "large refunds",
+        "Roles at that moment: reviewer",
+        "Yes. A worker",
+    ):
         expect(page.locator("main")).to_contain_text(answer)
     look(page, "audit-story")
 
@@ -115,4 +120,6 @@ def test_an_admin_holds_one_run_erases_another_and_sends_checkpoints_off(workspa
     page.get_by_role("button", name="Show what would be erased").click()
     look(page, "settings-erase")
     page.get_by_role("button", name="Erase for good").click()
-    expect(page.locator("body")).to_contain_text("Erased the content of 1 run and 1 request. Left because of a legal hold")
+    expect(page.locator("body")).to_contain_text(
+        "Erased the content of 1 run and 1 request. Left because of a legal hold"
+    )

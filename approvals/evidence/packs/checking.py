@@ -45,10 +45,12 @@ def _zipped_pack(file: IO[bytes], trusted: TrustedKeys, kept: list[Record]) -> l
 def _pack(folder: Traversable, trusted: TrustedKeys, kept: list[Record]) -> list[str]:
     checked = verify_pack(folder, trusted, kept)
     manifest = checked.manifest
+    since, until = manifest["since"] or "its start", manifest["until"] or manifest["at"]
     return [
         *_about_chain(checked.checkpoint, kept),
-        f"The pack covers {manifest['name']} from {manifest['since'] or 'its start'} to {manifest['until'] or manifest['at']}.",
-        f"Actions that match their fingerprints and the chain: {checked.actions:,}. Erased, on record: {checked.erased:,}.",
+        f"The pack covers {manifest['name']} from {since} to {until}.",
+        f"Actions that match their fingerprints and the chain: {checked.actions:,}.",
+        f"Actions erased, with the erasure on record: {checked.erased:,}.",
         f"Policy versions that match the chain: {checked.policies:,}.",
     ]
 

@@ -22,7 +22,9 @@ _EXCEPTIONS_LISTED = 100
 
 def report(workspace: Workspace, period: Period, names: dict[str, str]) -> Iterator[str]:
     """Tells every request in which a person was asked. What the policy settled alone is counted, and is in the CSV."""
-    yield _render("head", workspace=workspace, period=period, now=timezone.now(), **_summary(workspace.id, period))
+    yield _render(
+        "head", workspace=workspace, period=period, now=timezone.now(), **_summary(workspace.id, period, names)
+    )
     for batch in requests_in(workspace.id, period):
         told = [approval for approval in batch if approval.asked_at or approval.has_decisions]
         entries = defaultdict(list)
@@ -33,13 +35,13 @@ def report(workspace: Workspace, period: Period, names: dict[str, str]) -> Itera
     yield "</main></body></html>\n"
 
 
-def _summary(workspace_id: str, period: Period) -> dict[str, Any]:
+def _summary(workspace_id: str, period: Period, names: dict[str, str]) -> dict[str, Any]:
     approvals = Approval.objects.filter(during(period, "created_at"), workspace_id=workspace_id)
     counts = approvals.values("status", "effect_state").annotate(count=Count("*")).order_by("status", "effect_state")
-    exceptions = [
-        (kind, kind.rows(workspace_id, period).count(), kind.page(workspace_id, period, _EXCEPTIONS_LISTED))
-        for kind in KINDS
-    ]
+    exceptions = []
+    for kind in KINDS:
+        listed = [(one, names.get(one.actor_id, "")) for one in kind.page(workspace_id, period, _EXCEPTIONS_LISTED)]
+        exceptions.append((kind, kind.rows(workspace_id, period).count(), listed))
     return {"counts": list(counts), "exceptions": exceptions}
 
 

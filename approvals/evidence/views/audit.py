@@ -15,7 +15,7 @@ from accounts.actors import Actor
 from approvals.evidence import watching
 from approvals.evidence.exceptions import KINDS
 from approvals.evidence.forms import PeriodForm, SearchForm
-from approvals.evidence.search import READERS, lines_for, names_in, search
+from approvals.evidence.search import READERS, Found, lines_for, names_in, search_page
 from approvals.evidence.story import story_of
 from approvals.models import Approval
 from audit import guards, selectors
@@ -28,24 +28,26 @@ _PREVIEW = 5
 _USUAL_PERIOD = timedelta(days=90)
 _TABS = {"audit": "Search", "audit-exceptions": "Exceptions", "audit-chain": "Chain", "audit-exports": "Export"}
 _USUAL_ACTIONS = (
-    "approval.proposed approval.decided approval.approved approval.denied approval.claimed approval.refused approval.read "
-    "run.read policy.published role.granted group.granted token.issued audit.exported data.erased"
+    "approval.proposed approval.decided approval.approved approval.denied approval.claimed approval.refused "
+    "approval.read run.read policy.published role.granted group.granted token.issued audit.exported data.erased"
 )
 
 
 def show(request: HttpRequest, actor: Actor, tab: str, template: str, context: dict[str, Any]) -> HttpResponse:
     tabs = [{"label": label, "url": reverse(name), "current": name == tab} for name, label in _TABS.items()]
     status = 400 if "form" in context and context["form"].errors else 200
-    return render(request, f"evidence/{template}.html", {"tabs": tabs, "is_reader": actor.has(*READERS), **context}, status=status)
+    return render(
+        request, f"evidence/{template}.html", {"tabs": tabs, "is_reader": actor.has(*READERS), **context}, status=status
+    )
 
 
 @require_safe
 @page(*READERS)
 def entries(request: HttpRequest, actor: Actor) -> HttpResponse:
-    form, names, found = SearchForm(request.GET), names_in(actor.workspace_id), []
+    form, names, found = SearchForm(request.GET), names_in(actor.workspace_id), Found([], None)
     if form.is_valid():
-        matches, before = search(actor, form.search()), form.cleaned_data["before"]
-        found = list((matches.filter(seq__lt=before) if before else matches).order_by("-seq")[: _PAGE + 1])
+        reach = {name: form.cleaned_data[name] for name in ("before", "thorough")}
+        found = search_page(actor, form.search(), _PAGE, **reach)
     policy = policy_at(actor.workspace_id, actor.workspace.policy_version)
     suggestions = {
         "actors": sorted(name for key, name in names.items() if key != "system"),
@@ -56,10 +58,11 @@ def entries(request: HttpRequest, actor: Actor) -> HttpResponse:
     }
     context = {
         "form": form,
-        "lines": lines_for(actor.workspace_id, found[:_PAGE], names),
+        "lines": lines_for(actor.workspace_id, found.entries, names),
+        "found": found,
         "suggestions": suggestions,
         "filters": _query(request) if any(request.GET.get(name) for name in form.field_order) else "",
-        **_paging(request, found[_PAGE - 1].seq if len(found) > _PAGE else None),
+        **_paging(request, found.older_than),
     }
     return show(request, actor, "audit", "search", context)
 

@@ -1,4 +1,4 @@
-"""Middleware for a destination: every call needs a valid proof for exactly its arguments, unless it is listed as public.
+"""Middleware for a destination: every call needs a valid proof for exactly its arguments, unless it is public.
 
 The verified `Proof` reaches the application as `secondkey.proof` in the WSGI environ or the ASGI scope.
 """

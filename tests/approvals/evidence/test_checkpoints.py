@@ -20,7 +20,9 @@ def send_to(world, **values):
 
 def test_checkpoints_go_out_by_mail_and_webhook_and_verify_a_later_export(world, tmp_path, monkeypatch):
     monkeypatch.setenv("VAULT_SECRET", "whsec_" + "A" * 44)
-    save_runtime(world.system, RuntimeShape(name="vault", kind="webhook", url="https://vault.test/", secret_env="VAULT_SECRET"))
+    save_runtime(
+        world.system, RuntimeShape(name="vault", kind="webhook", url="https://vault.test/", secret_env="VAULT_SECRET")
+    )
     send_to(world, email="vault@example.com", runtime="vault")
     watch_chains()
     world.propose()

@@ -51,7 +51,9 @@ def busy_run(world, key, name):
     world.get(f"/runs/{run['id']}")
     with write():
         digest = {"workspace": name, "fault": "", "url": refund["url"]}
-        enqueue_mail(world.workspace.id, "ana@example.com", subject="Digest", template="evidence/mail/broken", context=digest)
+        enqueue_mail(
+            world.workspace.id, "ana@example.com", subject="Digest", template="evidence/mail/broken", context=digest
+        )
     return refund
 
 
@@ -117,10 +119,15 @@ def test_after_retention_erasure_and_rotation_only_what_is_held_remains(world, r
 
     assert places_holding("zelda") == places_holding("xanthe") == []
     assert set(places_holding("yorick")) == {*kept, "evidence_hold.subject"}
+    assert ["yorick" in mail.payload for mail in Delivery.objects.filter(kind="mail").exclude(payload="")] == [True]
     assert verifier(world, settings).verify(old["proof"], "refund", arguments_about("xanthe"), at=used_at)
     in_workspace(world, "audit", "pack", tmp_path / "pack.zip")
-    assert "the chain: 4. Erased, on record: 8." in command("audit", "verify", tmp_path / "pack.zip", "--key", key)
-    assert "requests: kept 30 days, 0 erased now\nruns: kept 30 days, 0 erased" in in_workspace(world, "retention", "--apply")
+    assert "the chain: 4.\nActions erased, with the erasure on record: 8." in command(
+        "audit", "verify", tmp_path / "pack.zip", "--key", key
+    )
+    assert "requests: kept 30 days, 0 erased now\nruns: kept 30 days, 0 erased" in in_workspace(
+        world, "retention", "--apply"
+    )
     assert_replay_runs_nothing(world, old, "xanthe")
 
 
@@ -134,13 +141,14 @@ def test_each_kind_is_kept_for_its_own_time(world, refunds, clock):
 
 
 def test_retention_spares_what_is_still_open_and_waits_after_a_restore(world, clock):
-    world.publish({"default": {"then": "review", "stages": [{"group": "support-leads"}], "deadline": "9d", "use_within": "9d"}})
+    world.publish(
+        {"default": {"then": "review", "stages": [{"group": "support-leads"}], "deadline": "9d", "use_within": "9d"}}
+    )
     pending, usable, unknown, denied = (world.propose(run=name) for name in "abcd")
     world.decide(usable)
     world.claim(world.decide(unknown))
     world.decide(denied, "deny")
     clock(days=3)
-    hold_after_restore(World().workspace)
     in_workspace(world, "retention", "--requests", "1", "--apply")
     assert list(Approval.objects.exclude(erased_at=None).values_list("pk", flat=True)) == [denied["id"]]
 
@@ -204,7 +212,9 @@ def test_a_subject_is_found_in_any_script_and_in_an_encrypted_result(world, name
     in_result = world.approved(run="result")
     world.claim(in_result)
     world.report(in_result, result={"who": name.upper()})
-    in_arguments = world.propose(arguments={"order": int(name) if name.isdigit() else name, "amount": 1}, run="arguments")
+    in_arguments = world.propose(
+        arguments={"order": int(name) if name.isdigit() else name, "amount": 1}, run="arguments"
+    )
     World().propose(arguments=arguments_about(name))
     world.propose(run="unrelated")
     assert set(erase_subject(world.system, name).runs) == {in_result["run_id"], in_arguments["run_id"]}

@@ -49,7 +49,9 @@ def test_the_requests_csv_has_approvers_outcome_and_every_digit(world):
     assert row["approved_by"] == "eve@example.com bo@example.com cy@example.com"
     assert (row["status"], row["effect"], row["rule"]) == ("approved", "verified", "large refunds")
     assert json.loads(row["arguments"])["customer"] == BIG
-    assert in_workspace(world, "audit", "export", "--format", "requests-csv").encode() == download(world, "kind=requests")
+    assert in_workspace(world, "audit", "export", "--format", "requests-csv").encode() == download(
+        world, "kind=requests"
+    )
 
 
 def test_the_entries_csv_follows_the_search(world):
@@ -88,8 +90,12 @@ def test_a_pack_holds_the_periods_requests_with_their_later_revisions(world, clo
     clock(hours=2)
     world.edit(inside, amount=70)
     world.propose(run="later")
-    folder = unpacked(world, tmp_path, "--since", since.isoformat(), "--until", (since + timedelta(hours=1)).isoformat())
-    assert {json.loads(line)["subject"] for line in (folder / "actions.jsonl").read_text().splitlines()} == {inside["id"]}
+    folder = unpacked(
+        world, tmp_path, "--since", since.isoformat(), "--until", (since + timedelta(hours=1)).isoformat()
+    )
+    assert {json.loads(line)["subject"] for line in (folder / "actions.jsonl").read_text().splitlines()} == {
+        inside["id"]
+    }
     assert [row["run"] for row in table((folder / "requests.csv").read_bytes())] == ["inside"]
     assert "fingerprints and the chain: 2." in verify(world, folder)
 
@@ -100,11 +106,17 @@ def without_first_line(text):
 
 def first_line_erased(text):
     first = json.loads(text.partition("\n")[0])
-    return json.dumps({"seq": first["seq"], "subject": first["subject"], "erased": True}) + "\n" + without_first_line(text)
+    return (
+        json.dumps({"seq": first["seq"], "subject": first["subject"], "erased": True}) + "\n" + without_first_line(text)
+    )
 
 
 TAMPERINGS = [
-    ("actions.jsonl", lambda text: text.replace('"amount":620', '"amount":62'), r"actions.jsonl, line 1: .* fingerprint"),
+    (
+        "actions.jsonl",
+        lambda text: text.replace('"amount":620', '"amount":62'),
+        r"actions.jsonl, line 1: .* fingerprint",
+    ),
     ("actions.jsonl", lambda text: text.replace(str(BIG), str(BIG - 1)), "line 1: .* fingerprint"),
     ("actions.jsonl", lambda text: text.replace("delivered", "lost"), "its context is not what the chain pinned"),
     ("actions.jsonl", lambda text: text.replace("bo saw", "bo never saw"), "its reason is not what the chain pinned"),

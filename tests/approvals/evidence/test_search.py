@@ -53,7 +53,9 @@ def test_a_bad_query_is_a_400(world, query):
     world.get(f"/audit?{query}", who="ida", expect=400)
 
 
-@pytest.mark.parametrize("query", ["since=0001-01-01", "until=9999-12-31", "before=x", "since=2027-02-01&until=2027-01-01"])
+@pytest.mark.parametrize(
+    "query", ["since=0001-01-01", "until=9999-12-31", "before=x", "since=2027-02-01&until=2027-01-01"]
+)
 def test_a_bad_filter_is_explained_on_the_page(world, query):
     assert world.browser("ida").get(f"/audit/?{query}").status_code == 400
 
@@ -74,6 +76,24 @@ def test_the_page_leads_from_a_filter_to_older_entries_and_the_story(world):
     older = browser.get(f"/audit/{first.context['next_url']}")
     assert [line.entry.subject_id for line in older.context["lines"]] == [requests[0]["id"]]
     assert f"/audit/requests/{requests[0]['id']}/" in older.content.decode()
+
+
+def test_two_common_terms_stop_openly_and_can_be_searched_on(world, monkeypatch):
+    monkeypatch.setattr("approvals.evidence.search.MOST_EXAMINED", 2)
+    wanted = world.propose("send_note", {})["id"]
+    for _ in range(3):
+        world.propose("get_order", {})
+        world.act(world.propose("send_note", {}), "cancel")
+    browser, path = world.browser("ida"), "/audit/?tool=send_note&outcome=approved&subject="
+    quick = browser.get(path)
+    assert "Older entries may match too" in text_of(quick)
+    paged, page = list(quick.context["lines"]), quick
+    while page.context["next_url"]:
+        page = browser.get(f"/audit/{page.context['next_url']}")
+        paged += page.context["lines"]
+    assert paged == browser.get(f"{path}&thorough=1").context["lines"] and len(paged) == 4
+    rare = browser.get(path + wanted)
+    assert [line.entry.subject_id for line in rare.context["lines"]] == [wanted] and not rare.context["next_url"]
 
 
 @pytest.mark.once
@@ -151,7 +171,9 @@ def test_each_exception_is_reported_and_an_ordinary_request_is_not(world, clock)
         return world.report(approval)
 
     done(world.decide(considered("ordinary")))
-    unused, swapped, unknown, twice = (world.decide(considered(run)) for run in ("unused", "swapped", "unknown", "twice"))
+    unused, swapped, unknown, twice = (
+        world.decide(considered(run)) for run in ("unused", "swapped", "unknown", "twice")
+    )
     world.claim(swapped, arguments={"order": "W1", "amount": 8000}, expect="fingerprint_mismatch")
     done(swapped)
     for approval in (unknown, twice):
