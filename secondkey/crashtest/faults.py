@@ -1,15 +1,14 @@
 """The faults. Each is a context manager: the fault holds inside it, and is mended on the way out."""
 
 import random
-import resource
 import time
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager
 
 from secondkey.crashtest.skewed import clock_file
 from secondkey.crashtest.stage import Stage
 from secondkey.rig.endpoints import Answer, Received
-from secondkey.rig.processes import Process
+from secondkey.rig.services import find_program
 
 Fault = Callable[[], AbstractContextManager[None]]
 
@@ -31,7 +30,7 @@ class Faults:
             "SMTP down": lambda: _switched_off(stage.mail.stop, stage.mail.start),
             "clock jump": self._clock_jump,
         }
-        if hasattr(resource, "prlimit"):
+        if find_program("prlimit"):
             self.kinds["full disk"] = self._full_disk
         if (postgres := stage.postgres) and (redis := stage.server.redis):
             self.kinds |= {
@@ -88,14 +87,14 @@ class Faults:
     def _full_disk(self) -> Iterator[None]:
         postgres = self._stage.postgres
         holder = postgres.process if postgres else self._server.processes["web"]
-        _limit_files(holder, 0)
+        holder.limit_file_size("0")
         yield
         # Secondkey must recover by itself. PostgreSQL stops when it cannot write its log, and is started again.
         if postgres:
             postgres.crash()
             postgres.start()
         else:
-            _limit_files(holder, resource.getrlimit(resource.RLIMIT_FSIZE)[0])
+            holder.limit_file_size("unlimited")
 
 
 @contextmanager
@@ -103,9 +102,3 @@ def _switched_off(off: Callable[[], None], on: Callable[[], None]) -> Iterator[N
     off()
     yield
     on()
-
-
-def _limit_files(process: Process, size: int) -> None:
-    for pid in process.family():
-        with suppress(ProcessLookupError):
-            resource.prlimit(pid, resource.RLIMIT_FSIZE, (size, resource.getrlimit(resource.RLIMIT_FSIZE)[1]))

@@ -26,10 +26,12 @@ class Outcome:
 def run_storm(stage: Stage, *, approvals: int, faults: int, seed: int, progress: Callable[[str], None]) -> Outcome:
     with ExitStack() as stack:
         load, catalogue = Load(stage, plan_jobs(approvals, seed), stack), Faults(stage, seed)
-        schedule = catalogue.schedule(faults)
+        schedule, began = catalogue.schedule(faults), time.monotonic()
         for number, (name, seconds) in enumerate(schedule, 1):
             _strike(load, catalogue, name, seconds, up_to=approvals * number // faults)
-            progress(f"fault {number} of {faults} ({name}), {load.decided} requests decided")
+            progress(
+                f"fault {number} of {faults} ({name}), {load.decided} requests decided, {time.monotonic() - began:.0f} s"
+            )
         load.admit(approvals)
         _until_none(load, lambda: len(load.unfinished()) + _outbox(stage))
         return Outcome(broken_promises(stage, load), Counter(name for name, _ in schedule), _figures(stage, load))

@@ -99,6 +99,15 @@ class Process:
         children = Path(f"/proc/{self.pid}/task/{self.pid}/children").read_text()
         return [self.pid, *map(int, children.split())]
 
+    def limit_file_size(self, size: str) -> None:
+        """A full disk, for this process and its children only. Set as the user that it was started as."""
+        for pid in self.family():
+            command = ["prlimit", f"--pid={pid}", f"--fsize={size}:"]
+            done = subprocess.run(command, capture_output=True, check=False, user=self._options.get("user"))  # noqa: S603
+            # A child may have ended meanwhile.
+            if done.returncode and pid == self.pid:
+                raise RigError(f"prlimit failed: {done.stderr.decode()}")
+
     def send_signal(self, number: int) -> None:
         if self.running:
             with suppress(ProcessLookupError):
