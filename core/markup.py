@@ -3,21 +3,30 @@
 import json
 import re
 import unicodedata
+from collections.abc import Iterable
+from itertools import islice
 from typing import Any
 
 from django.utils.html import escape, format_html, format_html_join
 from django.utils.safestring import SafeString, mark_safe
 
-from core.diffs import MISSING, Span
-from core.text import code_point, split_hidden
+from core.diffs import MISSING, Path, Span
+from core.text import code_point, reveal, split_hidden
 
 _READS_AS_OTHER_TYPE = re.compile(r"true|false|null|-?[0-9]+(\.[0-9]+)?([eE][-+]?[0-9]+)?")
+_MOST_MARKED = 2000
+_MOST_ROWS = 3000
+_LABEL_CHARACTERS_A_ROW = 200
+_MOST_INDENTED = 100_000
 _SPAN_TAGS = {"same": "span", "removed": "del", "added": "ins"}
 
 
 def visible(text: str) -> SafeString:
     """Escaped, with each invisible or direction-changing character drawn as its code point."""
-    return mark_safe("".join(_mark(run) if hidden else escape(run) for run, hidden in split_hidden(text)))  # noqa: S308
+    runs = list(islice(split_hidden(text), _MOST_MARKED + 1))
+    if len(runs) > _MOST_MARKED:
+        return escape(reveal(text))
+    return mark_safe("".join(_mark(run) if hidden else escape(run) for run, hidden in runs))  # noqa: S308
 
 
 def value_html(value: Any) -> SafeString:
@@ -35,7 +44,19 @@ def value_html(value: Any) -> SafeString:
 
 
 def json_html(value: Any) -> SafeString:
-    return visible(json.dumps(value, indent=2, ensure_ascii=False, default=str))
+    text = json.dumps(value, ensure_ascii=False, default=str)
+    return visible(text if len(text) > _MOST_INDENTED else json.dumps(value, indent=2, ensure_ascii=False, default=str))
+
+
+def fit_in_rows(rows: Iterable[tuple[Path, Any]]) -> bool:
+    """Each row repeats its whole path, so a small value can make a huge table. Such a value is shown as JSON."""
+    room = float(_MOST_ROWS)
+    for path, value in rows:
+        room -= len(value) + 1 if isinstance(value, list) else 1
+        room -= sum(len(str(part)) for part in path) / _LABEL_CHARACTERS_A_ROW
+        if room < 0:
+            return False
+    return True
 
 
 def spans_html(spans: list[Span]) -> SafeString:

@@ -15,7 +15,8 @@ Place = tuple[datetime, str]
 """A request's deadline and id, which order the queue."""
 
 _CHUNK = 60
-_LARGE = ("search", "sealed_resume_token", "sealed_result", "before", "after", "summary")
+LARGE_FIELDS = ("arguments", "before", "after", "summary", "search", "sealed_resume_token", "sealed_result")
+"""What a list leaves unread, since each can be megabytes."""
 
 
 def decidable_by(actor: Actor, *, most_read: int = 1200) -> Iterator[Approval]:
@@ -24,7 +25,7 @@ def decidable_by(actor: Actor, *, most_read: int = 1200) -> Iterator[Approval]:
 
 def queue_of(actor: Actor, after: Place | None = None, *, most_read: int) -> Iterator[Approval]:
     """The requests that name the actor's groups, those included from which segregation bars them."""
-    asking = asking_for(actor).select_related("agent", "run").defer(*_LARGE).order_by("deadline", "pk")
+    asking = asking_for(actor).select_related("agent", "run").defer(*LARGE_FIELDS).order_by("deadline", "pk")
     for _ in range(0, most_read, _CHUNK):
         later = Q(deadline__gte=after[0]) & ~Q(deadline=after[0], pk__lte=after[1]) if after else Q()
         chunk = list(asking.filter(later).prefetch_related(WITH_DECISIONS)[:_CHUNK])

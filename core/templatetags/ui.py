@@ -1,5 +1,6 @@
 """The components and filters that every page shares. `static/css/secondkey.css` has their looks."""
 
+import json
 from collections.abc import Iterable, Mapping
 from datetime import datetime, timedelta
 from decimal import Decimal
@@ -87,6 +88,8 @@ def value(item: Any) -> SafeString:
 @register.inclusion_tag("components/values.html")
 def values(data: Any, empty: str = "None") -> dict[str, Any]:
     """Any JSON value in full, as label and value rows."""
+    if not markup.fit_in_rows(diffs.fields_of(data)):
+        return {"json": markup.json_html(data)}
     rows = [] if data == {} else [(diffs.label_of(path), item) for path, item in diffs.fields_of(data)]
     return {"rows": rows, "empty": empty}
 
@@ -98,6 +101,8 @@ def raw_json(data: Any, summary: str = "Raw JSON") -> dict[str, Any]:
 
 @register.inclusion_tag("components/diff.html")
 def diff(before: Any, after: Any, old: str = "Before", new: str = "After") -> dict[str, Any]:
+    if not all(markup.fit_in_rows(diffs.fields_of(side)) for side in (before, after)):
+        return {"as_text": markup.spans_html(diffs.diff_words(*map(_json_text, (before, after))))}
     changes = diffs.diff(before, after, unchanged=True)
     changed = [(change, _word_diff(change)) for change in changes if change.kind != "same"]
     same = [(change.label, change.after) for change in changes if change.kind == "same"]
@@ -158,6 +163,10 @@ def empty_state(content: str, title: str) -> SafeString:
 def _time(moment: datetime, shown: str) -> SafeString:
     local = timezone.localtime(moment)
     return format_html('<time datetime="{}" title="{}">{}</time>', local.isoformat(), f"{local:%Y-%m-%d %X %Z}", shown)
+
+
+def _json_text(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False, default=str)
 
 
 def _word_diff(change: diffs.Change) -> SafeString | None:

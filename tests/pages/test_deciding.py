@@ -182,3 +182,24 @@ def test_a_damaged_form_is_refused_and_records_nothing(world, damage):
     page = Page(client, client.post(reverse("review", args=[approval["id"]]), seen | damage))
     assert (page.status, world.read(approval)["decisions"]) == (400, [])
     assert "There is a problem" in page.text
+
+
+@pytest.mark.parametrize(
+    ("form", "typed", "answer"),
+    [
+        ({"type": "boolean"}, {"Answer": "false"}, False),
+        ({"type": "string", "title": "Ticket"}, {"Ticket": "007"}, "007"),
+        ({}, {"Answer": '{"any": [1]}'}, {"any": [1]}),
+        ({"type": "array", "items": {"type": "string"}}, {"Answer": "a\r\nb"}, ["a", "b"]),
+        (
+            {"properties": {"a": True, "b": {"properties": {"c": {"type": ["number", "null"]}}}}},
+            {"b.c": "1"},
+            {"b": {"c": 1}},
+        ),
+        ({"properties": {"a": {"oneOf": [{"const": 1}, {"const": None}]}}}, {}, {}),
+    ],
+)
+def test_any_schema_makes_a_form_that_can_be_answered(world, form, typed, answer):
+    approval = world.propose(form=form)
+    review(world, "ana", approval).press("Answer and approve", typed)
+    assert (world.read(approval)["status"], world.read(approval)["answer"]) == ("approved", answer)

@@ -1,5 +1,8 @@
 """What the Review page shows."""
 
+import json
+
+import pytest
 from django.test import Client
 from django.urls import reverse
 
@@ -200,3 +203,19 @@ def test_a_post_without_the_csrf_token_decides_nothing(world):
     response = client.post(reverse("review", args=[approval["id"]]), seen)
     assert (response.status_code, world.read(approval)["status"]) == (403, "pending")
     assert b"This form has expired" in response.content
+
+
+@pytest.mark.parametrize(
+    "large",
+    [
+        pytest.param({"k" * 20_000: {str(number): 1 for number in range(2000)}}, id="many fields under a long key"),
+        pytest.param({"list": [0] * 20_000}, id="a long list"),
+        pytest.param({"text": "\u200b" * 10_000}, id="hidden characters"),
+    ],
+)
+def test_a_page_stays_in_proportion_to_its_request(world, large):
+    arguments = large | {"last": "THE-END"}
+    page = review(world, "ana", world.propose("store", arguments, before=large, after=arguments))
+    assert "THE-END" in page.html[: page.html.index("What changes")]
+    for html in (page.html, page.follow("Edit").html):
+        assert len(html) < 20 * len(json.dumps(arguments))

@@ -2,12 +2,12 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import cached_property
 
-from django.db.models import QuerySet
+from django.db.models import QuerySet, prefetch_related_objects
 from django.utils import timezone
 
 from accounts.models import Workspace
@@ -20,15 +20,17 @@ from approvals.rules.duties import Directory
 from approvals.rules.states import Status
 from approvals.selectors import decisions_of, who_may_approve
 from approvals.selectors.cases import WITH_DECISIONS
+from approvals.selectors.queues import LARGE_FIELDS
 from approvals.services.lifecycle import later
+from core import rows
 from core.background import stopping
 from core.transactions import write
 from deliveries.models import ChatAddress
 
 logger = logging.getLogger(__name__)
 
-_CHUNK = 50
-_CHUNKS_A_SWEEP = 20
+_CHUNK = 100
+_CHUNKS_A_SWEEP = 10
 _SWITCHES = {Kind.REQUEST: "requests", Kind.REMINDER: "reminders", Kind.OUTCOME: "outcomes"}
 
 Wanted = tuple[str, Kind]
@@ -42,6 +44,11 @@ class _Audience:
     @cached_property
     def people(self) -> Directory:
         return directory(self.workspace)
+
+    @cached_property
+    def cover_changes(self) -> list[datetime]:
+        """When an absence begins or ends, which changes who should know."""
+        return [edge for person in self.people.values() for one in person.covers for edge in (one.starts, one.ends)]
 
     @cached_property
     def has_chat(self) -> bool:
@@ -72,44 +79,50 @@ def _plan_chunk() -> int:
     with write():
         now = timezone.now()
         # A transition that comes meanwhile waits for these locks, and then marks its request as due again.
-        locked = _due(now).select_for_update(skip_locked=True, no_key=True, of=("self",))
-        approvals = list(locked.select_related("agent").prefetch_related(WITH_DECISIONS)[:_CHUNK])
+        locked = _due(now).select_for_update(skip_locked=True, no_key=True, of=("self",)).defer(*LARGE_FIELDS)
+        approvals = list(locked.prefetch_related("agent")[:_CHUNK])
+        prefetch_related_objects([approval for approval in approvals if approval.has_decisions], WITH_DECISIONS)
         workspaces = Workspace.objects.in_bulk({approval.workspace_id for approval in approvals})
         audiences = {key: _Audience(workspace) for key, workspace in workspaces.items()}
-        known = _known(approvals)
-        notices = []
+        known, notices, next_looks = _known(approvals), [], defaultdict(list)
         for approval in approvals:
-            notices += _plan(approval, audiences[approval.workspace_id], known[approval.id, occasion_of(approval)], now)
-        Notice.objects.bulk_create(notices, ignore_conflicts=True)
+            audience = audiences[approval.workspace_id]
+            wanted, again = _plan(approval, audience, known[approval.id, occasion_of(approval)], now)
+            notices += [_notice(approval, *one, now) for one in wanted if audience.wants(*one)]
+            next_looks[again].append(approval.id)
+        rows.insert(notices, ignore_conflicts=True)
+        for moment, ids in next_looks.items():
+            Approval.objects.filter(pk__in=ids).update(notice_due_at=moment)
     return len(approvals)
 
 
 def _known(approvals: list[Approval]) -> dict[tuple[str, str], set[str]]:
     known = defaultdict(set)
-    rows = Notice.objects.filter(approval__in=approvals).values_list("approval_id", "occasion", "recipient")
-    for approval_id, occasion, recipient in rows:
+    told = Notice.objects.filter(approval__in=approvals).values_list("approval_id", "occasion", "recipient")
+    for approval_id, occasion, recipient in told:
         known[approval_id, occasion].add(recipient)
     return known
 
 
-def _plan(approval: Approval, audience: _Audience, known: set[str], now: datetime) -> list[Notice]:
-    wanted: list[Wanted] = []
-    again = None
+def _plan(
+    approval: Approval, audience: _Audience, known: set[str], now: datetime
+) -> tuple[list[Wanted], datetime | None]:
+    """Who should hear now, and when to look again."""
     try:
-        if approval.status == Status.PENDING:
-            wanted = list(_while_pending(approval, audience, known, now))
-            again = _next_look(approval, audience, now)
-        else:
-            wanted = list(_once_resolved(approval, audience))
+        if approval.status != Status.PENDING:
+            return list(_once_resolved(approval, audience)), None
+        reminder_at = _reminder_at(approval, audience.workspace)
+        remind = reminder_at is not None and reminder_at <= now
+        wanted = list(_while_pending(approval, audience, known, remind=remind))
+        return wanted, _next_look(approval, (reminder_at, *audience.cover_changes), now)
     except (ArithmeticError, LookupError, TypeError, ValueError):  # one bad row must not silence every other
         logger.exception("Could not work out who should hear of %s.", approval.id)
-    Approval.objects.filter(pk=approval.pk).update(notice_due_at=again)
-    about = {"workspace": audience.workspace, "approval": approval, "created_at": now}
-    return [
-        Notice(recipient=recipient, kind=kind, occasion=_occasion(approval, recipient, kind), **about)
-        for recipient, kind in wanted
-        if audience.wants(recipient, kind)
-    ]
+        return [], None
+
+
+def _notice(approval: Approval, recipient: str, kind: Kind, now: datetime) -> Notice:
+    about = {"workspace_id": approval.workspace_id, "approval_id": approval.id, "created_at": now}
+    return Notice(recipient=recipient, kind=kind.value, occasion=_occasion(approval, recipient, kind), **about)
 
 
 def _occasion(approval: Approval, recipient: str, kind: Kind) -> str:
@@ -118,12 +131,11 @@ def _occasion(approval: Approval, recipient: str, kind: Kind) -> str:
     return occasion_of(approval) + (f"/{len(approval.widenings)}" if each_step else "")
 
 
-def _while_pending(approval: Approval, audience: _Audience, known: set[str], now: datetime) -> Iterator[Wanted]:
-    reminder_at = _reminder_at(approval, audience.workspace)
+def _while_pending(approval: Approval, audience: _Audience, known: set[str], *, remind: bool) -> Iterator[Wanted]:
     for recipient, kind in _first_notices(approval, audience):
         yield recipient, kind
         # Whoever hears of it only now needs no reminder in the same breath.
-        if reminder_at and reminder_at <= now and _heard_before(recipient, kind, known, audience):
+        if remind and _heard_before(recipient, kind, known, audience):
             yield recipient, Kind.REMINDER
     if approval.short_handed:
         admins = [person.id for person in audience.people.values() if "admin" in person.roles]
@@ -158,8 +170,7 @@ def _reminder_at(approval: Approval, workspace: Workspace) -> datetime | None:
     return later(workspace, terms, start, terms.deadline / 2) if halfway and terms.working_hours else halfway
 
 
-def _next_look(approval: Approval, audience: _Audience, now: datetime) -> datetime | None:
-    """The reminder, or the next time that an absence begins or ends and so changes who should know."""
-    covers = [cover for person in audience.people.values() for cover in person.covers]
-    moments = [_reminder_at(approval, audience.workspace), *(edge for one in covers for edge in (one.starts, one.ends))]
-    return min((moment for moment in moments if moment and now < moment < approval.deadline), default=None)
+def _next_look(approval: Approval, moments: Iterable[datetime | None], now: datetime) -> datetime | None:
+    """Rounded up to a whole second, so that the requests of one batch share an update."""
+    soonest = min((moment for moment in moments if moment and now < moment < approval.deadline), default=None)
+    return soonest and soonest + timedelta(microseconds=-soonest.microsecond % 1_000_000)

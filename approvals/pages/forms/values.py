@@ -12,6 +12,7 @@ from approvals.pages.rules.slots import Slot, assemble, slots_of, whole_slot
 from core import jsontext
 from core.diffs import MISSING
 from core.errors import Invalid
+from core.markup import fit_in_rows
 from core.text import reveal
 from policies.rules import schema_errors
 
@@ -28,7 +29,7 @@ class ValueForm(forms.Form):
     ) -> None:
         super().__init__(data, use_required_attribute=False)
         slots = list(islice(slots_of(value, schema, locked), _MOST_FIELDS + 1))
-        self.as_json = as_json or len(slots) > _MOST_FIELDS
+        self.as_json = as_json or len(slots) > _MOST_FIELDS or not fit_in_rows((one.path, None) for one in slots)
         self.value, self._schema, self._locked = value, schema, locked
         self._slots = {_name(slot): slot for slot in ([whole_slot(value)] if self.as_json else slots)}
         self.fields = {name: _field(slot) for name, slot in self._slots.items()}

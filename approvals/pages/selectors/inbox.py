@@ -14,7 +14,7 @@ from approvals.notices.rules import Kind
 from approvals.rules.states import Status
 from approvals.selectors import visible_approvals
 from approvals.selectors.cases import WITH_DECISIONS
-from approvals.selectors.queues import Place, may_approve, queue_of
+from approvals.selectors.queues import LARGE_FIELDS, Place, may_approve, queue_of
 from core.errors import Invalid
 
 PAGE_SIZE = 25
@@ -24,7 +24,6 @@ SEARCH_WINDOW = 5000
 _MOST_FLAGGED = 5
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
-_LARGE = ("search", "sealed_resume_token", "sealed_result", "before", "after", "summary", "arguments")
 
 
 @dataclass
@@ -112,7 +111,7 @@ def _newest(indexed: QuerySet[Approval], wanted: QuerySet[Approval], cursor: str
 
 
 def _for_rows(approvals: QuerySet[Approval]) -> QuerySet[Approval]:
-    return approvals.select_related("agent", "run").defer(*_LARGE).prefetch_related(WITH_DECISIONS)
+    return approvals.select_related("agent", "run").defer(*LARGE_FIELDS).prefetch_related(WITH_DECISIONS)
 
 
 def _cursor(moment: datetime, key: str) -> str:

@@ -28,7 +28,7 @@ def edit(request: HttpRequest, actor: Actor, id: str) -> HttpResponse:
     try:
         if all([form.is_valid(), values.is_valid()]):
             services.decide(actor, id, form.as_input(decision="edit", changes=_changes(shown.approval, values)))
-            return to_receipt(id)
+            return to_receipt(request, id)
     except Invalid as refusal:
         return _form_page(request, shown, form, values, form.absorb(refusal))
     except REFUSALS as refusal:

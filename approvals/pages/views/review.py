@@ -82,7 +82,8 @@ def to_step_up(request: HttpRequest, id: str) -> HttpResponse:
     return redirect(f"{reverse('step-up')}?{urlencode({'next': request.path})}")
 
 
-def to_receipt(id: str) -> HttpResponse:
+def to_receipt(request: HttpRequest, id: str) -> HttpResponse:
+    request.session.pop(_NOTE_KEY, None)
     return redirect(f"{reverse('review', args=[id])}?receipt")
 
 
@@ -98,7 +99,7 @@ def _decide(request: HttpRequest, actor: Actor, id: str) -> HttpResponse:
     if all([form.is_valid(), answering is None or answering.is_valid()]):
         try:
             services.decide(actor, id, form.as_input(answer=answering.value if answering else None))
-            return to_receipt(id)
+            return to_receipt(request, id)
         except REFUSALS as error:
             if error.code == "step_up_required":
                 return to_step_up(request, id)
