@@ -237,6 +237,7 @@ class RunReply(BaseModel):
     created_at: str
     epoch: int
     worker: str | None
+    ended: Literal["completed", "failed", "cancelled", "stopped"] | None
     verdict: VerdictName
     advice: str
     evidence: list[RunEvidence]

@@ -49,6 +49,7 @@ def present_run(run: Run) -> dict[str, Any]:
         "created_at": run.created_at,
         "epoch": run.epoch,
         "worker": run.worker or None,
+        "ended": run.ended or None,
         "verdict": run.verdict,
         "advice": run.judged.advice,
         "evidence": [_present_evidence(item, now) for item in evidence_of(run)],
