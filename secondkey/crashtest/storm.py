@@ -29,9 +29,8 @@ def run_storm(stage: Stage, *, approvals: int, faults: int, seed: int, progress:
         schedule, began = catalogue.schedule(faults), time.monotonic()
         for number, (name, seconds) in enumerate(schedule, 1):
             _strike(load, catalogue, name, seconds, up_to=approvals * number // faults)
-            progress(
-                f"fault {number} of {faults} ({name}), {load.decided} requests decided, {time.monotonic() - began:.0f} s"
-            )
+            elapsed = time.monotonic() - began
+            progress(f"fault {number} of {faults} ({name}), {load.decided} requests decided, {elapsed:.0f} s")
         load.admit(approvals)
         _until_none(load, lambda: len(load.unfinished()) + _outbox(stage))
         return Outcome(broken_promises(stage, load), Counter(name for name, _ in schedule), _figures(stage, load))
