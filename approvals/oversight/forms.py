@@ -59,8 +59,8 @@ class RunFilter(_Filter):
 
 
 class PeriodFilter(_Filter):
-    first = _day("From")
-    last = _day("To")
+    first = _day("From (UTC)")
+    last = _day("To (UTC)")
 
     field_order = ("first", "last", "agent")
 

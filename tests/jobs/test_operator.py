@@ -3,7 +3,7 @@
 import pytest
 
 from secondkey.rig.processes import eventually
-from tests.support.browser import check_page, screenshots, sign_in
+from tests.support.browser import check_page, sign_in
 from tests.support.servers import accepted
 
 
@@ -29,11 +29,9 @@ def test_the_one_uncertain_run_among_a_thousand(server, page):
     assert "Uncertain effect" in first.inner_text()
     first.get_by_role("link", name="ticket-400").click()
     page.get_by_text("Reconcile the effect. Do not retry it.").wait_for()
-    screenshots(page, "run-uncertain")
     page.get_by_role("link", name="Reconcile").click()
     page.get_by_text(refund["effect"]["operation_id"]).wait_for()
     check_page(page)
-    screenshots(page, "reconcile")
     page.get_by_label("Yes, it happened").check()
     page.get_by_label("What shows this?").fill("Refund R-88 is in the payments console.")
     page.get_by_role("button", name="Record the outcome").click()

@@ -1,6 +1,7 @@
 """Against a real server with its workers, a mail server and Chromium."""
 
 import json
+import os
 import subprocess
 import sys
 
@@ -37,7 +38,8 @@ def verdict(workspace, run_id):
 
 def look(page, name):
     check_page(page)
-    screenshots(page, name)
+    if "SCREENSHOTS" in os.environ:
+        screenshots(page, name)
 
 
 def test_imported_runs_are_verified_measured_and_compared(server, page, shared_data):

@@ -26,7 +26,7 @@ LONGEST_INLINE = 6000
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _CURSOR = re.compile(r"([0-9]{1,17})\.(?:([01])\.([a-z]{3}_[0-9a-f]{32})|(2)\.([0-9]{1,18}))")
 _STREAMS = ("child", "request", "event")
-_NAMED_BY = ("tool", "model", "role", "milestone", "name", "wait_id", "status", "worker", "operation_id")
+_NAMED_BY = ("tool", "model", "role", "milestone", "name", "wait_id", "worker", "operation_id")
 _WENT_WRONG = Q(status__in=("denied", "expired")) | Q(effect_state__in=("unknown", "rejected"))
 
 
@@ -93,6 +93,8 @@ def status_of(step: Step) -> tuple[str, str]:
         return _request_status(step.request.row)
     if step.kind == "child":
         return step.first.row.judged.label, step.first.row.judged.tone
+    if step.kind == "finished":
+        return data["status"].capitalize(), "danger" if step.failed else ""
     if step.failed:
         return "Failed", "danger"
     if step.kind == "effect":

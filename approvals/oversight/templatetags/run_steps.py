@@ -113,7 +113,7 @@ def totals(run: Run) -> dict[str, Any]:
 
 @register.filter
 def main_evidence(run: Run) -> str:
-    return next((item["detail"] for item in evidence_of(run)), "")
+    return " ".join(item["detail"] for item in evidence_of(run)[: 2 if run.verdict == "unknown" else 1])
 
 
 @register.filter
