@@ -20,6 +20,6 @@ pages = [
     path("settings/chat/test", chat.check, name="settings-chat-test"),
     path("settings/chat/remove", chat.remove, name="settings-chat-remove"),
     path("settings/mail", outbox.sent_mail, name="settings-mail"),
-    path("settings/deliveries/<str:id>", outbox.detail, name="delivery"),
-    path("settings/deliveries/<str:id>/redeliver", outbox.redeliver, name="delivery-redeliver"),
+    path("deliveries/<str:id>", outbox.detail, name="delivery"),
+    path("deliveries/<str:id>/redeliver", outbox.redeliver, name="delivery-redeliver"),
 ]

@@ -47,7 +47,8 @@ class _Run(BaseModel):
     metadata: dict[str, Any] = {}
 
 
-_STATE, _RUN, _RUNS, _LIST = map(TypeAdapter, (_State, _Run, list[_Run], list[dict[str, Any]]))
+_STATE, _RUN = TypeAdapter(_State), TypeAdapter(_Run)
+_RUNS, _LIST = TypeAdapter(list[_Run]), TypeAdapter(list[dict[str, Any]])
 
 
 class _Thread:

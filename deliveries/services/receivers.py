@@ -39,7 +39,7 @@ def save_runtime(actor: Actor, shape: RuntimeShape, *, secret: str = "") -> bool
         if not changed:
             return False
         if "secret" in changed:
-            _retire_secret(runtime, keep_signing=runtime.kind == shape.kind == Runtime.Kind.WEBHOOK)
+            _retire_secret(runtime, keep_signing=runtime.kind == shape.kind == "webhook")
         for field, value in wanted.items():
             setattr(runtime, field, value)
         runtime.save()
@@ -108,7 +108,7 @@ def _checked_secret(shape: RuntimeShape, secret: str) -> str:
         raise Invalid(f"The variable {shape.secret_env} is not set, or is empty.", pointer=pointer)
     if not (secret.isascii() and secret.isprintable()):
         raise Invalid(f"{source}A secret is one line of ASCII.", pointer=pointer)
-    if secret and shape.kind == Runtime.Kind.WEBHOOK:
+    if secret and shape.kind == "webhook":
         try:
             signing.signing_key(secret)
         except ValueError as error:
@@ -117,7 +117,7 @@ def _checked_secret(shape: RuntimeShape, secret: str) -> str:
 
 
 def _secret_to_keep(runtime: Runtime, shape: RuntimeShape) -> str:
-    if shape.kind == Runtime.Kind.WEBHOOK:
+    if shape.kind == "webhook":
         return str(runtime.secret) if runtime.kind == shape.kind else signing.new_secret()
     # An API key is sent as it is, so it must not follow the runtime to another host.
     return str(runtime.secret) if (runtime.kind, _host(runtime.url)) == (shape.kind, _host(shape.url)) else ""

@@ -14,6 +14,12 @@ from deliveries.models import Delivery
 from deliveries.transports.mail import Mail
 
 _PAGE = 50
+_SUBJECT_PAGES = {"apr": "review", "run": "run"}
+_LISTINGS = {
+    "event": ("Runtimes", "settings-runtimes"),
+    "mail": ("Sent mail", "settings-mail"),
+    "chat": ("Chat", "settings-chat"),
+}
 
 
 @page("admin")
@@ -39,7 +45,15 @@ def detail(request: HttpRequest, actor: Actor, id: str) -> HttpResponse:
     mail = _readable(delivery) if actor.has("admin") else None
     if mail:
         record_read(actor, "mail", delivery.id)
-    context = {"delivery": delivery, "mail": mail, "attempts": delivery.history.reverse()[:_PAGE]}
+    subject_page = _SUBJECT_PAGES.get(delivery.subject_id.partition("_")[0]) if actor.has("operator") else None
+    label, listing = _LISTINGS[delivery.kind]
+    context = {
+        "delivery": delivery,
+        "mail": mail,
+        "attempts": delivery.history.reverse()[:_PAGE],
+        "subject_url": reverse(subject_page, args=[delivery.subject_id]) if subject_page else "",
+        "back": {"label": label, "url": reverse(listing)} if actor.has("admin") else None,
+    }
     return render(request, "deliveries/delivery.html", context)
 
 

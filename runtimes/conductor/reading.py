@@ -93,15 +93,18 @@ def _steps(workflow: Workflow) -> Iterator[Step]:
 def _step(task: Task, call_id: str | None) -> Iterator[Step]:
     at, given, got = moment(task.end_time, task.scheduled_time), task.input_data, task.output_data
     error = None if task.status == "COMPLETED" else task.reason_for_incompletion or task.status
-    shared = {"since": moment(task.start_time, task.scheduled_time), "attempt": task.retry_count + 1}
+    shared: Step = {"since": moment(task.start_time, task.scheduled_time), "attempt": task.retry_count + 1}
     if task.task_type == "LLM_CHAT_COMPLETE":
-        model = {"model": str(given.get("model", "")), "provider": str(given.get("llmProvider", ""))}
-        tokens = {"input_tokens": _count(got.get("promptTokens")), "output_tokens": _count(got.get("completionTokens"))}
+        model: Step = {"model": str(given.get("model", "")), "provider": str(given.get("llmProvider", ""))}
+        tokens: Step = {
+            "input_tokens": _count(got.get("promptTokens")),
+            "output_tokens": _count(got.get("completionTokens")),
+        }
         yield event(task.call_id, "model_call", at, **model, **tokens, error=error, **shared)
         return
     tool = str(given.get("_agent_tool_name") or task.task_def_name or task.task_type)
     # A gated call's result and error could repeat what policy redacts. Its request holds the result, encrypted.
-    outcome = (
+    outcome: Step = (
         {"call_id": call_id, "error": error and task.status} if call_id else {"result": got or None, "error": error}
     )
     yield event(task.call_id, "tool_call", at, tool=tool, arguments=own_arguments(given), **outcome, **shared)

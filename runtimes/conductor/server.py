@@ -74,7 +74,7 @@ class Conductor:
 
     def _call(self, method: str, path: str, body: Any = None) -> outbound.Reply:
         reply = self._send(method, path, body, self._credentials())
-        if reply.status in (401, 403) and _sessions.pop(self._key(), None):
+        if reply.status in (401, 403) and _sessions.pop(self._key(), "") != "":
             reply = self._send(method, path, body, self._credentials())
         return reply
 

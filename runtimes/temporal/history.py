@@ -99,7 +99,7 @@ def _activity(key: str, end: HistoryEvent, scheduled: HistoryEvent, started: His
     if name.startswith(GATED):
         return
     tried = _parts(started)[1] if started else None
-    shared = {
+    shared: Step = {
         "since": time_of(started or scheduled),
         "error": error,
         "attempt": tried.attempt if tried else None,

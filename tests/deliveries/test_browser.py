@@ -16,7 +16,6 @@ def test_an_admin_adds_a_runtime_tests_it_and_follows_a_failing_delivery(start_s
     workspace = start_server().workspace()
     sign_in(page, workspace, "omar")
     page.goto(f"{workspace.url}/settings/runtimes")
-    look(page, "no-runtimes")
     page.get_by_role("link", name="Conductor or Agentspan").click()
     page.get_by_role("button", name="Add runtime").click()
     look(page, "new-runtime")
@@ -26,7 +25,6 @@ def test_an_admin_adds_a_runtime_tests_it_and_follows_a_failing_delivery(start_s
     page.get_by_label("Address").fill(f"{receiver.url}/hooks/{'x' * 90}")
     page.get_by_role("button", name="Add runtime").click()
     receiver.secret = page.locator(".copyable pre").inner_text()
-    look(page, "secret")
 
     receiver.answer = lambda request: (401, b"<h1>Unauthorised</h1>" + b"z" * 200)
     approval = workspace.decide(workspace.propose(resume={"runtime": name}))
