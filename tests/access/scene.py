@@ -99,8 +99,8 @@ def _credentials(world, who):
     """A token and, for a person, a session too: each route must heed only the kind that is meant for it."""
     headers = {"Authorization": f"Bearer {world.token(who)}"}
     if who in world.people:
-        world.people[who].user.set_password(PASSWORD)
-        world.people[who].user.save()
-        headers["Cookie"] = f"sessionid={world.browser(who).cookies['sessionid'].value}"
+        browser = Client()
+        browser.post(services.invite(world.system, world.people[who]), {"password1": PASSWORD, "password2": PASSWORD})
+        headers["Cookie"] = f"sessionid={browser.cookies['sessionid'].value}"
     Client().get("/api/v1/me", headers=headers)
     return headers

@@ -8,6 +8,7 @@ unless           the status with which those who are let in find nothing, where 
 """
 
 import json
+from collections import Counter
 from pathlib import Path
 from string import Template
 from urllib.parse import urlencode
@@ -40,7 +41,12 @@ def is_api(view):
 
 
 def test_every_route_has_one_row():
-    assert sorted(name for name, _ in views_by_name()) == sorted(name for rows in FILES.values() for name in rows)
+    routes, rows = (
+        Counter(name for name, _ in views_by_name()),
+        Counter(name for rows in FILES.values() for name in rows),
+    )
+    assert not routes - rows, "Say in tests/access/rows/ who may use these."
+    assert not rows - routes, "These rows have no route."
 
 
 def test_every_api_method_is_in_its_row():

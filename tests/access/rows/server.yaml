@@ -1,4 +1,5 @@
 api-schema: {GET: anyone}
+setup-schema: {GET: anyone}
 ready: {GET: anyone, unless: 503}
 settings-status: {GET: admin operator}
 settings-release: {POST: operator}
