@@ -103,3 +103,18 @@ def test_a_forgotten_password_comes_by_mail(server, smtp, page):
     page.get_by_role("button", name="Send link").click()
     page.goto(smtp.wait_for("forgetful@example.com", "new password").links[0])
     assert page.inner_text("h1") == "Choose a password"
+
+
+def test_the_invitation_mail(server, smtp, page):
+    workspace = server.workspace()
+    sign_in(page, workspace, "omar")
+    page.goto(f"{workspace.url}/settings/people/new/")
+    page.get_by_label("Email address").fill("newcomer@example.com")
+    page.get_by_role("button", name="Add person").click()
+    mail = smtp.wait_for("newcomer@example.com")
+    assert f"omar@example.com has invited you to {workspace.slug}" in mail.text
+    page.goto("about:blank")
+    page.set_content(mail.html)
+    screenshots(page, "mail-invitation")
+    follow(page, "Choose a password")
+    assert page.url == mail.links[0]

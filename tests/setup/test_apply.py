@@ -11,7 +11,7 @@ from django.core.management import CommandError, call_command
 from accounts.models import Agent, Person, User, Workspace
 from audit.models import Entry
 from core.errors import Invalid
-from secondkey.setup import apply_setup, json_schema
+from secondkey.setup import apply_setup
 
 pytestmark = pytest.mark.django_db
 
@@ -137,8 +137,8 @@ def test_names_that_look_like_other_values_stay_as_typed():
     assert lines == ["Created workspace 2024.", "Added person a@x.org: name No; groups 007, 1.10, on, true."]
 
 
-def test_the_schema_takes_the_file_and_refuses_an_unknown_key():
-    validator = jsonschema.Draft202012Validator(json_schema())
+def test_the_schema_takes_the_file_and_refuses_an_unknown_key(client):
+    validator = jsonschema.Draft202012Validator(client.get("/setup.schema.json").json())
     validator.check_schema(validator.schema)
     validator.validate(yaml.safe_load(FILE))
     assert not validator.is_valid(yaml.safe_load(FILE.replace("roles", "role")))
