@@ -15,7 +15,7 @@
 #   destination: MODE       hold (count a write, then delay the reply), answer, or refuse (422, no write)
 #   written: N              until the destination has counted N writes
 #   server: STATE           down, up, or busy (503 with Retry-After, for the next three requests)
-#   lose_reply: ROUTE       the server handles the next POST that ends so, and its reply is dropped
+#   lose_reply: KIND        the server handles the next proposal, go-ahead or report, and its reply is dropped
 #   reconcile: BOOLEAN      an operator says whether the action happened
 #   cancel_run: true        an operator cancels the run
 #   pause: SECONDS
@@ -131,9 +131,9 @@ cases:
 
   lost replies:
     steps:
-      - {lose_reply: /approvals}
-      - {lose_reply: /claim}
-      - {lose_reply: /effect}
+      - {lose_reply: proposal}
+      - {lose_reply: go-ahead}
+      - {lose_reply: report}
       - {start: first}
       - {waiting: true}
       - {decide: approve}

@@ -12,6 +12,7 @@ from secondkey.rig.processes import eventually
 from tests.support.servers import accepted
 
 RESULT = {"paid": True}
+REPLIES = {"approvals": "proposal", "effect": "report"}
 
 
 class Stage:
@@ -100,8 +101,8 @@ class Stage:
         if self.down != was_down:
             (self.proxy.stop if self.down else self.proxy.start)()
 
-    def lose_reply(self, route):
-        self.to_lose.append(route)
+    def lose_reply(self, kind):
+        self.to_lose.append(kind)
 
     def reconcile(self, happened):
         body = {"happened": happened, "evidence": "Looked at the destination."}
@@ -124,11 +125,10 @@ class Stage:
             reply = self.upstream.request(request.method, request.path, headers=headers, content=request.body)
         except (httpx.TransportError, RuntimeError):  # the case is over, and its driver was killed while it waited
             return b""
-        lost = next(
-            (route for route in self.to_lose if request.method == "POST" and request.path.endswith(route)), None
-        )
+        kind = "go-ahead" if b'"proof"' in reply.content else REPLIES.get(request.path.rpartition("/")[2])
+        lost = kind in self.to_lose
         if lost:
-            self.to_lose.remove(lost)
+            self.to_lose.remove(kind)
         return b"" if lost or self.down else (reply.status_code, reply.content, {"Content-Type": "application/json"})
 
     def _pay(self, request):
