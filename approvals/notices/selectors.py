@@ -14,6 +14,7 @@ from approvals.notices.models import CHAT, Notice, Preference
 from approvals.notices.rules import Kind, wording
 from approvals.rules.states import Status
 from approvals.selectors import case_of, decisions_of
+from approvals.selectors.queues import short_stage_of
 from core import links
 from core.text import format_moment, format_money, inert
 from deliveries.models import Delivery
@@ -61,14 +62,15 @@ def brief_of(approval: Approval, workspace: Workspace, kind: str) -> wording.Bri
     pending = approval.status == Status.PENDING
     cost = format_money(*approval.estimated_cost) if approval.estimated_cost else ""
     cost += " before the edit" if cost and approval.changes else ""
-    deadline = _local(approval.deadline)
+    why = approval.rule and f"rule “{inert(approval.rule, 80)}”"
+    ending = (why, f"by {_local(approval.deadline)}") if pending else (approval.status,)
     facts = [("Agent", inert(approval.agent.name)), ("Money", inert(cost))]
     facts += _asking_rows(approval, workspace, kind) if pending else _outcome_rows(approval)
     return wording.Brief(
         title=inert(approval.title, 200),
         url=links.absolute("review", approval.id),
         status=approval.status,
-        glance=", ".join(filter(None, (inert(cost), f"by {deadline}" if pending else approval.status))),
+        glance=", ".join(filter(None, (inert(cost), *ending))),
         facts=[(label, text) for label, text in facts if text],
         arguments=_step_rows(approval) if approval.is_plan else wording.argument_rows(approval.arguments),
     )
@@ -77,10 +79,10 @@ def brief_of(approval: Approval, workspace: Workspace, kind: str) -> wording.Bri
 def _asking_rows(approval: Approval, workspace: Workspace, kind: str) -> list[Row]:
     requester = directory(workspace).get(approval.requester_id)
     rows = [
-        ("Asked for by", inert((requester and requester.name) or approval.requested_by) or "Requester unknown"),
+        ("Requester", inert((requester and requester.name) or approval.requested_by) or "Unknown"),
         ("Why", inert(approval.why_asked)),
     ]
-    if stage := case_of(approval, workspace).stage:
+    if stage := short_stage_of(approval, workspace) if kind == Kind.FLAGGED else case_of(approval, workspace).stage:
         group = inert(stage.stage.group)
         rows.append(("Needs", f"{stage.missing} approval{'s' * (stage.missing > 1)} from {group}"))
         if kind == Kind.ESCALATION:

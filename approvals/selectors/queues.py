@@ -1,13 +1,18 @@
-"""What a person can decide now, soonest deadline first."""
+"""What a person can decide now, soonest deadline first, and what nobody can."""
 
 from collections.abc import Iterator
 from datetime import datetime
 
 from django.db.models import Q
+from django.utils import timezone
 
 from accounts.actors import Actor
+from accounts.models import Workspace
+from accounts.selectors import directory
 from approvals.models import Approval
-from approvals.selectors.cases import WITH_DECISIONS, seat_of
+from approvals.rules import duties
+from approvals.rules.stages import StageProgress
+from approvals.selectors.cases import WITH_DECISIONS, case_of, seat_of
 from approvals.selectors.visibility import asking_for
 from core.errors import Forbidden
 
@@ -41,3 +46,10 @@ def may_approve(actor: Actor, approval: Approval) -> bool:
     except Forbidden:
         return False
     return True
+
+
+def short_stage_of(approval: Approval, workspace: Workspace) -> StageProgress | None:
+    """The stage for which a request is flagged."""
+    if not approval.short_handed:
+        return None
+    return duties.short_stage(case_of(approval, workspace), directory(workspace), timezone.now())

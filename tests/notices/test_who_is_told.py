@@ -91,7 +91,9 @@ def test_a_stand_in_is_told_when_the_absence_begins(world, sweep, clock):
 
 def test_admins_hear_at_once_when_too_few_can_approve(world, sweep):
     world.propose("refund", LARGE, requested_by="bo@example.com")
-    assert ("omar", "Too few people can approve a request") in told(sweep())
+    (mail,) = [mail for mail in sweep() if mail.to == "omar"]
+    assert told([mail]) == [("omar", "Too few people can approve a request")]
+    assert "Needs: 2 approvals from finance" in mail.text
     assert "Add a reviewer, or reroute it. Refund 620 on order W1" in inbox(world, "omar").text
 
 

@@ -29,7 +29,7 @@ class DecisionForm(forms.Form):
     revision = forms.IntegerField(widget=forms.HiddenInput)
     fingerprint = forms.CharField(widget=forms.HiddenInput)
     stage = forms.IntegerField(required=False, widget=forms.HiddenInput)
-    reason = _note("Reason", help_text="Needed to deny. The agent is told it.")
+    reason = _note("Reason", help_text="Needed to deny. Whoever asked is told it.")
 
     def __init__(self, *args: Any, require_reason: bool = False, **options: Any) -> None:
         super().__init__(*args, **options)

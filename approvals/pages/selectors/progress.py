@@ -7,12 +7,12 @@ from datetime import datetime
 from django.utils import timezone
 
 from accounts.actors import Actor
-from accounts.selectors import directory
 from approvals.models import Approval, Decision
 from approvals.rules import duties
 from approvals.rules.stages import StageProgress
 from approvals.rules.states import SETTLED, DenialCode, Effect, Status
 from approvals.selectors import case_of, current_votes, decisions_of, who_may_approve
+from approvals.selectors.queues import short_stage_of
 from approvals.services.lifecycle import escalations_ahead
 
 _MOST_NAMED = 6
@@ -68,7 +68,7 @@ def may_still_change(approval: Approval) -> bool:
 def stage_rows(actor: Actor, approval: Approval) -> list[StageRow]:
     if approval.asked_at is None and approval.plan_id is None:
         return []
-    case, short = case_of(approval, actor.workspace), short_stage(actor, approval)
+    case, short = case_of(approval, actor.workspace), short_stage_of(approval, actor.workspace)
     return [_stage_row(actor, approval, case, stage, is_short=stage == short) for stage in case.stages]
 
 
@@ -77,12 +77,6 @@ def deciders(approval: Approval) -> str:
         return ", ".join(dict.fromkeys(decision.person.label for decision in current_votes(approval)))
     denials = [decision for decision in decisions_of(approval) if decision.decision == "deny"]
     return denials[-1].person.label if denials and approval.reason_code == DenialCode.REVIEWER else ""
-
-
-def short_stage(actor: Actor, approval: Approval) -> StageProgress | None:
-    if not approval.short_handed:
-        return None
-    return duties.short_stage(case_of(approval, actor.workspace), directory(actor.workspace), timezone.now())
 
 
 def _stage_row(

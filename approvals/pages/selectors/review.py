@@ -26,6 +26,7 @@ from approvals.selectors import (
     visible_approvals,
 )
 from approvals.selectors.cases import WITH_DECISIONS
+from approvals.selectors.queues import short_stage_of
 from approvals.services import why_reopenable
 from approvals.services.closing import may_cancel
 from approvals.services.discussing import may_comment
@@ -135,7 +136,7 @@ class Review:
     @property
     def other_groups(self) -> list[str]:
         """Where an admin may reroute the stage that lacks people."""
-        short = progress.short_stage(self.actor, self.approval)
+        short = short_stage_of(self.approval, self.actor.workspace)
         return [group for group in members_by_group(self.actor.workspace) if not short or group not in short.groups]
 
     @property
