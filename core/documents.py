@@ -153,6 +153,17 @@ def _fault(mark: Any, problem: str) -> Invalid:
     return Invalid(f"At line {mark.line + 1}, column {mark.column + 1}: {problem}")
 
 
+def _advice(line: str, text: str) -> str:
+    if line.startswith("```"):
+        return "Remove the ``` lines around it."
+    if line.lstrip(" ").startswith("\t"):
+        return "Indent with plain spaces, not tabs."
+    if found := re.search("(?m)(^ *|[:-])\xa0", text):
+        number = text.count("\n", 0, found.end()) + 1
+        return f"Line {number} has a no-break space, as text copied from a web page may. Use plain spaces."
+    return "Check the indentation, and quote text that holds : # [ ] { } * or !."
+
+
 def _scalar(text: str) -> Any:
     if len(text) <= len("false") and text.lower() in _WORDS:
         return _WORDS[text.lower()]
@@ -194,9 +205,7 @@ class _Reader:
         problem = f"This is not valid {'JSON' if _is_json(self._text) else 'YAML'}: {error.problem}"
         if error.context_mark and error.context_mark.line != mark.line:
             problem += f" {error.context} that starts on line {error.context_mark.line + 1}"
-        if line.lstrip(" ").startswith(("\t", "\xa0")):
-            return _fault(mark, f"{problem}. Indent with plain spaces, not tabs or no-break spaces.")
-        return _fault(mark, f"{problem}. Check the indentation, and quote text that holds : # [ ] {{ }} * or !.")
+        return _fault(mark, f"{problem}. {_advice(line, self._text)}")
 
     def _value(self, event: Any, path: tuple[str | int, ...], key: Any = None) -> Any:
         self._note_place(event, path, key)

@@ -51,7 +51,7 @@ def _arguments(change: PendingChange, base: dict[str, Any]) -> dict[str, Any]:
     old, new = _sentences(base), _sentences(change.data)
     arguments = {
         "note": change.note,
-        "rules added or changed": {name: sentence for name, sentence in new.items() if old.get(name) != sentence},
+        "rules added or changed": [f"{name}: {words}" for name, words in new.items() if old.get(name) != words],
         "rules removed": [name for name in old if name not in new],
         "policy digest": fingerprint(PUBLISH, change.data, None),
     }

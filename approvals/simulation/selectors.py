@@ -37,16 +37,15 @@ def simulation_of(actor: Actor, simulation_id: str) -> Simulation:
 
 def replayable(simulation: Simulation) -> QuerySet[Approval]:
     """The requests that a policy judged. A plan stands for its steps."""
-    requests = _of_agents(simulation.workspace_id).filter(created_at__lte=simulation.created_at, plan__isnull=True)
-    requests = requests.filter(erased_at__isnull=True).exclude(asked_at__isnull=True, reason_code__in=_NEVER_JUDGED)
-    return requests.filter(created_at__gte=simulation.since) if simulation.since else requests
+    return _judged_before(simulation).filter(_in_period(simulation))
 
 
 def past_requests(simulation: Simulation) -> Iterator[list[PastRequest]]:
     """Oldest first, a batch a query, so that no transaction or cursor stays open."""
     agents = Agent.objects.filter(workspace_id=simulation.workspace_id).select_related("owner")
     callers = {agent.id: (agent.name, agent.owner.email if agent.owner else None) for agent in agents}
-    remaining, after = replayable(simulation).order_by("created_at", "pk"), Q()
+    # One lower bound at a time: given two, SQLite may scan from the earlier one for every batch.
+    remaining, after = _judged_before(simulation).order_by("created_at", "pk"), _in_period(simulation)
     while rows := list(remaining.filter(after).values(*_COLUMNS)[:BATCH]):
         first = Revision.objects.filter(approval_id__in=[row["id"] for row in rows if row["revision"] > 1], revision=1)
         proposed = {
@@ -72,6 +71,15 @@ def tools_in_use(workspace_id: str) -> list[UsedTool]:
 def _of_agents(workspace_id: str) -> QuerySet[Approval]:
     own = list(Agent.objects.filter(workspace_id=workspace_id, builtin=True).values_list("pk", flat=True))
     return Approval.objects.filter(workspace_id=workspace_id).exclude(agent_id__in=own)
+
+
+def _judged_before(simulation: Simulation) -> QuerySet[Approval]:
+    requests = _of_agents(simulation.workspace_id).filter(created_at__lte=simulation.created_at, plan__isnull=True)
+    return requests.filter(erased_at__isnull=True).exclude(asked_at__isnull=True, reason_code__in=_NEVER_JUDGED)
+
+
+def _in_period(simulation: Simulation) -> Q:
+    return Q(created_at__gte=simulation.since) if simulation.since else Q()
 
 
 def _later_than(moment: datetime, approval_id: str) -> Q:

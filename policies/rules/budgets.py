@@ -18,7 +18,7 @@ class Meter(NamedTuple):
 
 
 # At its limit, one of these has nothing left for this action. The others are spent only once past it.
-_USED_UP_AT_THE_LIMIT = frozenset({"actions", "cost", "tokens", "duration", "pending"})
+_USED_UP_AT_THE_LIMIT = frozenset({"actions", "cost", "tokens", "duration", "pending", "running"})
 _NOUNS = {
     "actions": "actions",
     "tokens": "tokens",

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from decimal import Decimal
 from functools import lru_cache
 from itertools import combinations
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from core.durations import describe_duration
 from policies.rules.conditions import Condition, conditions_in
@@ -86,7 +86,7 @@ def _follows_from(known: list[Condition], row: Condition) -> bool:
     return bool(passing) and all(_RELATIONS[row.test](value, row.value) for value in passing or ())
 
 
-def _values_passing(rows: list[Condition], about: Condition) -> list[object] | None:
+def _values_passing(rows: list[Condition], about: Condition) -> list[Any] | None:
     """Of the values at and beside every threshold on `about`'s subject, those that pass `rows`. None if unknowable."""
     if about.test not in _RELATIONS:
         return None

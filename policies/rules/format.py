@@ -88,7 +88,11 @@ def _refuse(faults: list[tuple[Place, str]]) -> NoReturn:
 Keyword = Annotated[T, BeforeValidator(_keyword)]
 Several = Annotated[list[T], BeforeValidator(_listed)]
 Count = Annotated[int, Field(ge=0, le=10**15), BeforeValidator(_not_a_switch)]
-Line = Annotated[str, StringConstraints(strip_whitespace=True, max_length=1000)]
+Line = Annotated[
+    str,
+    StringConstraints(strip_whitespace=True, max_length=1000),
+    BeforeValidator(lambda value: "" if value is None else value),
+]
 Source = Annotated[
     str,
     StringConstraints(strip_whitespace=True, min_length=1),
@@ -101,7 +105,7 @@ Effect = Literal["read", "idempotent", "compensable", "unsafe"]
 
 class HttpShape(Shape):
     method: Annotated[str, StringConstraints(strip_whitespace=True, to_upper=True, pattern=r"^\s*[A-Za-z]{3,10}\s*$")]
-    path: Annotated[Line, StringConstraints(pattern="^/")]
+    path: Annotated[str, StringConstraints(strip_whitespace=True, max_length=1000, pattern="^/")]
 
 
 class ToolShape(Shape):

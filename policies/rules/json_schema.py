@@ -164,6 +164,8 @@ def _metered_keyword(keyword: str, value: Any) -> Any:
 def _what_is_wrong(error: jsonschema_rs.ValidationError) -> str:
     if '"regex"' in error.message:
         return "This pattern cannot be used. Look-around, back-references and very long repeats are not supported."
+    if error.instance_path[-1:] == ["type"]:
+        return "A type must be object, array, string, number, integer, boolean or null, or a list of them."
     return f"This is not a usable JSON Schema: {error.message[:200]}."
 
 

@@ -105,7 +105,7 @@ def _operation(references: References, path: str, method: str, item: dict[str, A
     schema, converter = _usable_schema(references, path, parameters, item.get("requestBody"))
     tool = {
         "effect": _effect(method, name, parameters),
-        "title": _title(_line(item.get("summary")) or f"{method.upper()} {path}", path),
+        "title": _title(_line(item.get("summary")), method, path),
         "description": _line(item.get("description"))[:300],
         "schema": schema,
         "redact": [*converter.secrets(schema), *_keys_in_query(references)][:100],
@@ -138,7 +138,9 @@ def _effect(method: str, name: str, parameters: dict[tuple[str, str], Any]) -> E
     return "idempotent" if deduplicates else "unsafe"
 
 
-def _title(summary: str, path: str) -> str:
+def _title(summary: str, method: str, path: str) -> str:
+    if not summary:
+        return f"{method.upper()} {path.replace('{', '{path.')}"[:1000]
     words = summary.replace("{", "(").replace("}", ")").rstrip(".")[:120]
     blanks = ", ".join(f"{name} {{path.{name}}}" for name in _variables(path) if "." not in name)
     return f"{words}: {blanks}"[:1000] if blanks else words

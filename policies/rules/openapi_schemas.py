@@ -226,7 +226,9 @@ class Converter:
 
 def _types(schema: dict[str, Any]) -> list[str]:
     declared = schema.get("type")
-    named = ["null" if kind is None else kind for kind in declared] if isinstance(declared, list) else [declared]
+    named: list[Any] = (
+        ["null" if kind is None else kind for kind in declared] if isinstance(declared, list) else [declared]
+    )
     return list(dict.fromkeys(named)) if all(kind in _TYPES for kind in named) else []
 
 

@@ -12,13 +12,15 @@ from core.pointers import leaves, pointer_to
 from policies.rules.detectors import mask_secrets
 
 Path = tuple[str, ...]
+Secrets = list[str]
 
 _HASH_LENGTH = 32
 _REPEAT = ":repeat]"
 _PLACEHOLDER = re.compile(r"(\[redacted:[0-9a-f]{32}(?::repeat)?\])")
 # A shorter value, such as a card's three check digits, turns up by chance in other text.
 _SHORTEST_REPEAT = 6
-_MOST_REPEATS_SOUGHT = 1000
+_MOST_REPEATS_SOUGHT = 64
+_MOST_REPEATS_IN_A_TEXT = 1000
 _MOST_GUESSES = 20_000
 _LONGEST_PHRASE = 4
 
@@ -59,7 +61,7 @@ class _Redactor:
         self.paths: list[str] = []
         self._hash_text = hash_text
         self._values = _texts_of(list(_values_at(arguments, pointers))) if pointers else []
-        self._long = _finder([text for text in self._values if len(text) >= _SHORTEST_REPEAT], arguments, pointers)
+        self._long = _occurring([text for text in self._values if len(text) >= _SHORTEST_REPEAT], arguments, pointers)
 
     def recognise(self, placeholders: set[str], value: Any) -> None:
         """Learn the values behind these placeholders, by hashing the texts, words and short phrases in `value`."""
@@ -80,16 +82,16 @@ class _Redactor:
         elif isinstance(value, str):
             hidden = self._text_in_action(value, self._long)
         else:
-            repeats = self._long and isinstance(value, int) and self._long.fullmatch(str(value))
+            repeats = self._long and isinstance(value, int) and str(value) in self._long
             hidden = self._placeholder(value, _REPEAT) if repeats else value
         if () in pointers or hidden != value:
             self.paths.append(pointer_to(path))
         return hidden
 
     def elsewhere(self, value: Any, pointers: tuple[Path, ...]) -> Any:
-        return self._hide(value, pointers, _finder(self._values, value, ()))
+        return self._hide(value, pointers, _occurring(self._values, value, ()))
 
-    def _hide(self, value: Any, pointers: tuple[Path, ...], known: re.Pattern[str] | None) -> Any:
+    def _hide(self, value: Any, pointers: tuple[Path, ...], known: Secrets) -> Any:
         if () in pointers:
             return self._placeholder(value)
         if isinstance(value, dict):
@@ -100,27 +102,28 @@ class _Redactor:
             return [self._hide(item, _below(pointers, str(at)), known) for at, item in enumerate(value)]
         if isinstance(value, str):
             return self._text(value, known)
-        repeats = (
-            known and isinstance(value, int) and len(str(value)) >= _SHORTEST_REPEAT and known.fullmatch(str(value))
-        )
+        repeats = known and isinstance(value, int) and len(str(value)) >= _SHORTEST_REPEAT and str(value) in known
         return self._placeholder(value) if repeats else value
 
     def _key(self, key: str, path: tuple[str | int, ...]) -> str:
-        hidden = self._text_in_action(key, None)
+        hidden = self._text_in_action(key, [])
         if hidden != key:
             self.paths.append(pointer_to((*path, hidden)))
         return hidden
 
-    def _text_in_action(self, text: str, known: re.Pattern[str] | None) -> str:
+    def _text_in_action(self, text: str, known: Secrets) -> str:
         # A placeholder that the agent typed is hashed too, or it would share a fingerprint with the real value.
         if "[redacted:" in text:
             text = _PLACEHOLDER.sub(lambda found: self._placeholder(found[0]), text)
         return self._text(text, known, _REPEAT)
 
-    def _text(self, text: str, known: re.Pattern[str] | None, ending: str = "]") -> str:
-        if known:
-            parts = _PLACEHOLDER.split(text)
-            parts[::2] = [known.sub(lambda found: self._placeholder(found[0], ending), part) for part in parts[::2]]
+    def _text(self, text: str, known: Secrets, ending: str = "]") -> str:
+        repeated = known and [secret for secret in known if secret in text]
+        if repeated and sum(map(text.count, repeated)) > _MOST_REPEATS_IN_A_TEXT:
+            return self._placeholder(text, ending)
+        for secret in repeated:
+            parts, placeholder = _PLACEHOLDER.split(text), self._placeholder(secret, ending)
+            parts[::2] = [placeholder.join(_around(secret, part)) for part in parts[::2]]
             text = "".join(parts)
         return mask_secrets(text, lambda secret, _: self._placeholder(secret))
 
@@ -171,14 +174,12 @@ def _texts_of(values: list[Any]) -> list[str]:
     return sorted(telling, key=lambda text: (-len(text), text))[:_MOST_REPEATS_SOUGHT]
 
 
-def _finder(secrets: list[str], value: Any, pointers: tuple[Path, ...]) -> re.Pattern[str] | None:
-    """A pattern for those of the secrets that occur in `value`, which is usually none."""
-    if not secrets:
-        return None
-    everything = "\x00".join(_texts_outside(value, pointers))
-    choices = [
-        re.escape(secret) if len(secret) >= _SHORTEST_REPEAT else rf"(?<!\w){re.escape(secret)}(?!\w)"
-        for secret in secrets
-        if secret in everything
-    ]
-    return re.compile("|".join(choices)) if choices else None
+def _occurring(secrets: Secrets, value: Any, pointers: tuple[Path, ...]) -> Secrets:
+    """Those of the secrets that occur in `value`, which is usually none."""
+    everything = "\x00".join(_texts_outside(value, pointers)) if secrets else ""
+    return [secret for secret in secrets if secret in everything]
+
+
+def _around(secret: str, text: str) -> list[str]:
+    short = len(secret) < _SHORTEST_REPEAT
+    return re.split(rf"(?<!\w){re.escape(secret)}(?!\w)", text) if short else text.split(secret)

@@ -69,7 +69,7 @@ def check_examples(policy: Policy) -> list[ExampleResult]:
 
 def _facts_of(policy: Policy, sample: SampleShape) -> Facts:
     hidden = policy.redact(sample.tool, sample.arguments, plain_hash)
-    cost = sample.estimated_cost and (sample.estimated_cost.amount, sample.estimated_cost.currency)
+    cost = (sample.estimated_cost.amount, sample.estimated_cost.currency) if sample.estimated_cost else None
     who = sample.agent, sample.agent_owner, sample.requested_by
     facts = Facts(sample.tool, hidden.arguments, sample.destination, *who, cost)
     return replace(facts, now=sample.now) if sample.now else facts

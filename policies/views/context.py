@@ -15,7 +15,7 @@ _TABS = (
     ("policies", "Rules"),
     ("policy-tools", "Tools"),
     ("policy-yaml", "YAML"),
-    ("policy-try", "Try an action"),
+    ("policy-try", "Try it"),
     ("policy-versions", "Versions"),
 )
 _MOST_SUGGESTIONS = 500

@@ -76,6 +76,8 @@ def test_anchors_and_merges_work():
         ('{"name": "a",\n "name": "b"}', "At line 2, column 2: The key 'name' appears twice."),
         ("name: a\nitems:\n\t- size: 1", "Indent with plain spaces"),
         ("name: a\nitems: [a\nopen: no", "that starts on line 2"),
+        ("```yaml\nname: a\n```", "Remove the ``` lines"),
+        ("name:\xa0a\nopen: no", "Line 1 has a no-break space"),
         ("name: a\n---\nname: b", "At line 3, column 1: A second document"),
         ("name: !!python/object:os.system x", "is not supported"),
         ("name: ! has(args.x)", "YAML drops a leading !"),

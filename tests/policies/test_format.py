@@ -24,7 +24,7 @@ def test_a_policy_as_people_type_it_is_stored_like_a_clean_one():
     typed = """
         tools:
           404:
-          "refund ": {effect: Read, redact: /card}
+          "refund ": {effect: Read, redact: /card, title: }
         totals:
         budgets: [{per: Run, max_cost: 5.5}]
         rules:
@@ -56,7 +56,7 @@ def test_a_policy_as_people_type_it_is_stored_like_a_clean_one():
         ("budgets: [{per: run, over: 1h, max_actions: 5}]", "Remove `over`"),
         ("budgets: [{per: run}]", "needs a limit"),
         ("tools: {a: {redact: [card]}}", "not a JSON Pointer"),
-        ("tools:\n  a:\n    schema:\n      type: text", "At line 4, column 7 (/tools/a/schema/type)"),
+        ("tools:\n  a:\n    schema:\n      type: text", "At line 4, column 7 (/tools/a/schema/type): A type must be"),
         ("default: {then: review, stages: [{group: a, approvals: 0}]}", "/default/stages/0/approvals"),
     ],
 )

@@ -146,7 +146,7 @@ def test_another_tools_rule_reads_a_total_without_adding_to_it():
         ("depth", 1, 1, 2),
         ("children", 0, 0, 1),
         ("pending", 2, 1, 2),
-        ("running", 2, 2, 3),
+        ("running", 2, 1, 2),
     ],
 )
 def test_each_budget_is_spent_at_its_limit(measure, limit, last_allowed, first_refused):

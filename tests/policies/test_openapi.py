@@ -29,7 +29,7 @@ def test_each_operation_becomes_a_tool_with_a_proposed_effect():
         "refund": "idempotent",
     }
     assert POLICY.tool("delete_orders_by_id").http == {"method": "DELETE", "path": "/orders/{id}"}
-    assert POLICY.title("delete_orders_by_id", {"path": {"id": "7"}}) == "DELETE /orders/(id): id 7"
+    assert POLICY.title("delete_orders_by_id", {"path": {"id": "7"}}) == "DELETE /orders/7"
 
 
 @pytest.mark.parametrize(

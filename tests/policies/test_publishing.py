@@ -105,7 +105,7 @@ def test_trying_an_action_explains_each_rule_and_stores_nothing(world):
 def test_with_a_second_person_nothing_changes_until_another_author_agrees(guarded):
     request = ask(guarded, note="Open up")
     assert ask(guarded)["id"] == request["id"]
-    assert request["action"]["arguments"]["rules added or changed"] == {"default": "For any tool, allow it."}
+    assert request["action"]["arguments"]["rules added or changed"] == ["default: For any tool, allow it."]
     guarded.decide(request, by="omar", expect="duty_conflict")
     guarded.decide(request, by="ana", expect=404)
     assert in_force(guarded)["version"] == 1

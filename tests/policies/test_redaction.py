@@ -130,3 +130,8 @@ def test_random_keys_are_almost_never_taken_for_words():
 def test_nothing_in_real_retail_records_is_taken_for_a_secret(shared_data):
     records = json.loads((shared_data / "retail-records.json").read_text())
     assert scrub(records) == records
+
+
+def test_a_text_that_is_nothing_but_repeats_is_hidden_whole_and_does_not_grow():
+    note = redact(card="marker", note="marker " * 100_000).arguments["note"]
+    assert (note.count("[redacted:"), note.endswith(":repeat]")) == (1, True)

@@ -125,7 +125,12 @@ def test_a_two_stage_rule_is_built_simulated_published_by_two_and_obeyed(server,
 
 
 def test_the_other_pages_work_and_are_accessible_with_ugly_data(server, new_page):
-    ugly = {"name": "<b>" + "long" * 40 + "\u202e", "tools": ["x" * 190], "when": "args.a > args." + "b" * 200, "then": "review"}
+    ugly = {
+        "name": "<b>" + "long" * 40 + "\u202e",
+        "tools": ["x" * 190],
+        "when": "args.a > args." + "b" * 200,
+        "then": "review",
+    }
     workspace = server.workspace(policy={"rules": [ugly | {"stages": [{"group": "nobody"}]}]})
     page = opened(new_page, workspace, "omar", "/policies")
     look(page, "policy-ugly")
@@ -138,7 +143,7 @@ def test_the_other_pages_work_and_are_accessible_with_ugly_data(server, new_page
         look(page, f"policy-{name}")
         press(page, "Save to draft")
 
-    press(page, re.compile("^Try an action$"), "link")
+    press(page, re.compile("^Try it$"), "link")
     page.get_by_label("Tool").fill("refund")
     page.get_by_label("Arguments").fill('{"customer": "c1", "order": "W1", "amount": 90}')
     page.get_by_label("Total refunded_today so far").fill("450")
@@ -172,7 +177,10 @@ def test_simulating_100_000_requests_shows_progress_and_leaves_the_pages_working
     workspace = server.workspace()
     server.call("tests.simulation.history:multiply_requests", workspace.propose()["id"], 99_999)
     rule = {"name": "small", "when": "totals.each <= 250", "then": "allow"}
-    policy = SETUP["policy"] | {"totals": {"each": {"by": "args.order", "sum": "args.amount", "over": "1d"}}, "rules": [rule]}
+    policy = SETUP["policy"] | {
+        "totals": {"each": {"by": "args.order", "sum": "args.amount", "over": "1d"}},
+        "rules": [rule],
+    }
     author = workspace.person("omar")
     page = opened(new_page, workspace, "omar", "/policies")
     started = accepted(author.post("/policies/simulate", json={"policy": policy}))
