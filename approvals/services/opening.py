@@ -89,7 +89,10 @@ class Opener:
 def place(actor: Actor, run: Run, approval: Approval) -> Approval:
     """Give a new request its run, its operation id, and the member that its requester's address belongs to."""
     approval.run, approval.root_id = run, run.root_id
-    approval.operation_id = derived_id("op", approval.agent_id, run.id, approval.call_id, approval.fingerprint)
+    # By the run's key and not its random id, so that a run made again after a restore keeps its operation ids.
+    approval.operation_id = derived_id(
+        "op", approval.agent_id, run.agent_id, run.key, approval.call_id, approval.fingerprint
+    )
     if approval.requested_by:
         members = (one.id for one in directory(actor.workspace).values() if approval.requested_by in one.addresses)
         approval.requester_id = next(members, "")

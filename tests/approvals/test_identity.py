@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from django.db import transaction
 
 from approvals.models import Approval
 from core.canonical import fingerprint
@@ -176,3 +177,14 @@ def test_lists_filter_and_page(world):
     assert rest["next"] is None
     assert len(world.get(f"/approvals?run={waiting[0]['run_id']}&open=true")["results"]) == 4
     world.get("/approvals?status=waiting", expect=400)
+
+
+def test_the_operation_id_is_the_same_when_lost_work_is_done_again(world):
+    world.token("support")
+    with transaction.atomic():
+        lost = world.propose(call_id="1")
+        transaction.set_rollback(True)
+
+    again = world.propose(call_id="1")
+    assert again["run_id"] != lost["run_id"]
+    assert again["effect"]["operation_id"] == lost["effect"]["operation_id"]
