@@ -115,7 +115,8 @@ def _trees_concerned(subjects: dict[str, str]) -> dict[str, set[str]]:
     notices = Delivery.objects.filter(pk__in=subjects).exclude(kind=Delivery.Kind.EVENT)
     links = {pk: blanking.ids_in(payload) for pk, payload in notices.values_list("pk", "payload")}
     about = {pk: {subject, *links.get(pk, ())} for pk, subject in subjects.items()}
-    ids, roots = set().union(*about.values()), {}
+    ids = set().union(*about.values())
+    roots: dict[str, str] = {}
     for model in (Approval, Run):
         roots |= {pk: row.root_id for pk, row in model.objects.only("root_id").in_bulk(ids).items()}
     return {pk: {roots.get(one, "") for one in named} for pk, named in about.items()}

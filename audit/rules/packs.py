@@ -93,7 +93,7 @@ def verify_pack(folder: Traversable, trusted: TrustedKeys, kept: Sequence[Record
         raise Broken(f"{CHAIN}: {fault.detail}") from None
     for name, digest in checked.manifest["files"].items():
         with (folder / name).open("rb") as file:
-            if hashlib.file_digest(file, "sha256").hexdigest() != digest:  # type: ignore[arg-type]
+            if hashlib.file_digest(file, "sha256").hexdigest() != digest:
                 raise Broken(f"{name} was changed: it is not the file that the manifest signs.")
     return checked
 

@@ -16,7 +16,7 @@ _OPENING = re.compile(r'\{\s*"')
 
 def lines_of(file: io.BufferedIOBase) -> Iterator[str]:
     """Bytes that do not decode are kept as escapes, so the line that holds them fails by its number."""
-    buffered = io.BufferedReader(file)  # type: ignore[type-var]
+    buffered = io.BufferedReader(file)
     with io.TextIOWrapper(buffered, json.detect_encoding(buffered.peek(4)[:4]), errors="backslashreplace") as text:
         while line := text.readline(LONGEST_LINE):
             yield line

@@ -93,12 +93,12 @@ def _check_closing(checkpoint: Record, chain: Chain, trusted: TrustedKeys) -> Re
         raise Broken(f"The checkpoint after entry {chain.seq or 0} was changed, or was not signed with this key.")
     first, last = checkpoint["first"], checkpoint["seq"]
     if chain.seq is None:
-        chain = Chain(seq=first - 1, hash=checkpoint["hash"], first=first)
+        chain.seq, chain.hash, chain.first = int(first) - 1, checkpoint["hash"], first
     if chain.first != first:
         raise Broken(f"Entry {first} should come first, but the export starts at entry {chain.first}.")
-    if chain.seq < last:
-        raise Broken(f"Entry {chain.seq + 1} is missing: the checkpoint covers the entries up to {last}.")
-    if chain.seq > last:
+    if (reached := chain.seq) < last:
+        raise Broken(f"Entry {reached + 1} is missing: the checkpoint covers the entries up to {last}.")
+    if reached > last:
         raise Broken(f"Entry {last + 1} was appended: the checkpoint covers only the entries up to {last}.")
     if chain.hash != checkpoint["hash"]:
         raise Broken(f"Entry {last} is not the one that was signed: the chain was rewritten at or before it.")

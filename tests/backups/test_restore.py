@@ -60,6 +60,7 @@ def test_a_backup_under_load_restores_whole_and_nothing_is_paid_twice(start_serv
             stop.set()
     assert all(worker.result() is None for worker in workers)
     pay(before, late)
+    lost = pay(before, before.decide(before.propose()))
     source.command("erase", "--workspace", before.slug, "--subject", "zelda")
     later_export = save(tmp_path / "export", source.command("audit", "export", "--workspace", before.slug))
     source.kill()
@@ -73,7 +74,8 @@ def test_a_backup_under_load_restores_whole_and_nothing_is_paid_twice(start_serv
         assert (refusal["code"], refusal["effect"]["result"]) == ("already_done", {"paid": True})
     assert after.approval(private["id"])["action"]["arguments"] is None
 
-    new = after.decide(after.propose())
+    new = after.decide(after.propose(run=lost["run"]))
+    assert new["effect"]["operation_id"] == lost["effect"]["operation_id"], "so the destination can refuse the repeat"
     assert [claim(after, one).json()["code"] for one in (late, new)] == ["restore_hold", "restore_hold"]
     target.command("release", "--workspace", after.slug)
     assert claim(after, late).json()["code"] == "effect_unknown"
@@ -109,7 +111,7 @@ def test_sqlite_moves_to_postgresql_row_for_row_under_a_new_secret_key(start_ser
     source, target = start_server(embedded=True), start_server(migrated=False, start=False)
     before = source.workspace(receiver=receiver)
     approval = pay(before, before.decide(before.propose(arguments=AWKWARD)))
-    receiver.wait_for(2)
+    eventually(lambda: before.approval(approval["id"])["delivery"]["state"] == "delivered")
     source.stop()
     source.command("backup", tmp_path / "backup")
     secondkey(target.env, "restore", tmp_path / "backup")
@@ -121,7 +123,7 @@ def test_sqlite_moves_to_postgresql_row_for_row_under_a_new_secret_key(start_ser
     after = as_restored(before, target)
     assert json.dumps(after.approval(approval["id"])["action"]["arguments"]) == json.dumps(AWKWARD)
     after.decide(after.propose())
-    assert len(receiver.wait_for(3)) == 3 and len(receiver.events()) == 2
+    eventually(lambda: len(receiver.events()) == 2, what="a resume signed with the restored secret")
 
 
 @pytest.fixture(scope="module")

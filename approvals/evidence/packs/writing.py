@@ -112,7 +112,7 @@ def _line(entry: Entry, approval: Approval) -> dict[str, Any] | None:
 
 def _policies(workspace_id: str, head: int) -> Iterator[str]:
     for entry in selectors.in_order(selectors.chain_of(workspace_id).filter(action=packs.PUBLISHED), 1, head):
-        if version := PolicyVersion.objects.filter(workspace_id=workspace_id, number=entry.policy_version).first():
+        if version := PolicyVersion.objects.filter(workspace_id=workspace_id, number=entry.facts["version"]).first():
             yield as_line(
                 {**disclosure(entry, {"policy": version.data, "note": version.note}), "version": version.number}
             )

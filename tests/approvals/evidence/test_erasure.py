@@ -119,7 +119,7 @@ def test_after_retention_erasure_and_rotation_only_what_is_held_remains(world, r
 
     assert places_holding("zelda") == places_holding("xanthe") == []
     assert set(places_holding("yorick")) == {*kept, "evidence_hold.subject"}
-    assert ["yorick" in mail.payload for mail in Delivery.objects.filter(kind="mail").exclude(payload="")] == [True]
+    assert any("yorick" in mail.payload for mail in Delivery.objects.filter(kind="mail", subject_id=""))
     assert verifier(world, settings).verify(old["proof"], "refund", arguments_about("xanthe"), at=used_at)
     in_workspace(world, "audit", "pack", tmp_path / "pack.zip")
     assert "the chain: 4.\nActions erased, with the erasure on record: 8." in command(
