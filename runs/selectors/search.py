@@ -1,6 +1,8 @@
 """Finding runs. Every filter leads an index, so a page costs the same however many runs there are."""
 
-from django.db.models import Q, QuerySet
+from typing import Any
+
+from django.db.models import QuerySet
 
 from accounts.actors import Actor
 from runs.models import Run
@@ -12,17 +14,23 @@ def find_runs(
     actor: Actor, *, verdict: str | None = None, agent: str | None = None, text: str | None = None, **exact: str | None
 ) -> QuerySet[Run]:
     """`text` is a whole id, key, correlation id or trigger id. `exact` holds fields of `Run`."""
-    runs = visible_runs(actor).select_related("agent", "summary")
+    runs, given = visible_runs(actor), {name: value for name, value in exact.items() if value}
+    if text or given.keys() - {"trigger_kind"}:
+        # Nested, so that SQLite starts from the few matches and does not walk the workspace's sorted list for them.
+        runs = Run.objects.filter(pk__in=runs.filter(pk__in=_matching(text, given)).values("pk"))
+    elif given:
+        runs = runs.filter(**given)
     if verdict:
         runs = runs.filter(urgency=VERDICTS[verdict].urgency)
     if agent:
-        named = actor.workspace.agents.filter(name=agent).values_list("pk", flat=True)
-        runs = runs.filter(agent_id=named.first() or "")
-    given = {name: value for name, value in exact.items() if value}
-    # As subqueries these reach their own index; beside the workspace, SQLite would walk the whole list instead.
-    if text:
-        by_each = [Run.objects.filter(**{name: text}).values("pk") for name in ("key", "correlation_id", "trigger_id")]
-        runs = runs.filter(pk__in=by_each[0].union(*by_each[1:], Run.objects.filter(pk=text).values("pk")))
-    if given.keys() - {"trigger_kind"}:
-        return runs.filter(pk__in=Run.objects.filter(Q(**given)).values("pk"))
-    return runs.filter(**given)
+        runs = runs.filter(
+            agent_id=actor.workspace.agents.filter(name=agent).values_list("pk", flat=True).first() or ""
+        )
+    return runs.select_related("agent", "summary")
+
+
+def _matching(text: str | None, given: dict[str, str]) -> QuerySet[Run, Any]:
+    ids = Run.objects.filter(**given).values("pk")
+    if not text:
+        return ids
+    return ids.filter(pk=text).union(*(ids.filter(**{name: text}) for name in ("key", "correlation_id", "trigger_id")))
