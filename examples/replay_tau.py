@@ -52,6 +52,7 @@ class Agent:
         self.unfinished = set(self.tasks)
         self.waited: set[str] = set()
         self.resumed: set[str] = set()
+        self._steps_done: Counter[str] = Counter()
         self._turns = {key: threading.Lock() for key in self.tasks}
 
     def on_resume(self, resume: Resume) -> None:
@@ -60,14 +61,15 @@ class Agent:
             self.work(resume.approval.run)
 
     def work(self, key: str) -> None:
-        """Run a task from its first step. What has been done already comes back from the record."""
+        """Go on where the task waits. A new process starts from the top, and gets what was done from the record."""
         task = self.tasks[key]
         with self._turns[key]:
             try:
                 with self.keys.run(key, requested_by=f"{task.user_id}@example.com", timeout=0) as run:
-                    for number, step in enumerate(task.actions, 1):
-                        self._take(task, step)
+                    for number in range(self._steps_done[key] + 1, len(task.actions) + 1):
+                        self._take(task, task.actions[number - 1], f"step-{number}")
                         run.progress(f"Step {number} of {len(task.actions)}", id=f"step-{number}")
+                        self._steps_done[key] = number
             except StillPending as pause:
                 self.waited.add(pause.approval.id)
                 return
@@ -76,7 +78,7 @@ class Agent:
                 run.finish("failed")
             self.unfinished.discard(key)
 
-    def _take(self, task: Task, step: Step) -> None:
+    def _take(self, task: Task, step: Step, call_id: str) -> None:
         def send(path: str, arguments: Json, **more: str) -> Json:
             call = {"task": task.task_id, "tool": step.name, "arguments": arguments, **more}
             return self.shop.post(path, json=call).raise_for_status().json()
@@ -89,12 +91,13 @@ class Agent:
             return (price_of(read(arguments), arguments["item_ids"]), "USD") if is_return else None
 
         if not step.writes:
-            self.keys.call(step.name, step.kwargs, read, destination="shop")
+            self.keys.call(step.name, step.kwargs, read, call_id=call_id, destination="shop")
             return
         self.keys.call(
             step.name,
             step.kwargs,
             lambda arguments: send("/write", arguments, operation_id=self.keys.current().operation_id),
+            call_id=call_id,
             destination="shop",
             before=lambda **arguments: read(arguments),
             after=lambda **arguments: changed(step.name, read(arguments), arguments),
@@ -137,11 +140,12 @@ def replay(agent: Agent, port: int) -> None:
     receiver = serve(WSGIReceiver(agent.on_resume), port)
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(agent.work, agent.tasks))
-    while agent.unfinished:
+    while agent.unfinished or agent.waited - agent.resumed:
         if reviewer:
             approve_what_waits(reviewer, agent)
-        threading.Event().wait(0.2)
+        threading.Event().wait(1)
     receiver.shutdown()
+    receiver.server_close()
 
 
 def main() -> None:
@@ -161,7 +165,7 @@ def main() -> None:
         replay(agent, options.port)
     writes = Counter(json.loads(line)["operation_id"] for line in options.journal.read_text().splitlines())
     print(f"{len(tasks)} tasks, {sum(len(task.actions) for task in tasks)} tool calls")
-    print(f"{len(agent.waited)} waited, {len(agent.resumed)} resumed by webhook")
+    print(f"{len(agent.waited)} waited, {len(agent.waited & agent.resumed)} resumed by webhook")
     print(f"{writes.total() - earlier} new writes, {writes.total() - len(writes)} repeated")
 
 

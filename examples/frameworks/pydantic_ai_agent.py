@@ -6,6 +6,7 @@
 It needs SECONDKEY_URL and an agent's SECONDKEY_TOKEN. The model is a script, so it needs no API key.
 """
 
+# ruff: noqa: ASYNC240 - a small file stands in for your database
 import asyncio
 import sys
 from pathlib import Path

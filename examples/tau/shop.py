@@ -49,7 +49,6 @@ class Shop:
 
 
 class _Threaded(ThreadingMixIn, WSGIServer):
-    daemon_threads = True
     request_queue_size = 128
 
 

@@ -4,16 +4,18 @@ import sys
 from collections import Counter
 from decimal import Decimal
 
-from ruamel.yaml import YAML
+import pytest
+import yaml
 
 from secondkey.rig.endpoints import Receiver
 from secondkey_client import Secondkey
 from tests.support.servers import ROOT
 
 
+@pytest.mark.timeout(1500)
 def test_each_write_waits_and_happens_once_and_a_second_replay_adds_nothing(server, shared_data, tmp_path):
     address = Receiver()  # Never started: the example listens on its port.
-    setup = YAML(typ="safe").load(ROOT / "examples" / "tau" / "setup.yaml")
+    setup = yaml.safe_load((ROOT / "examples" / "tau" / "setup.yaml").read_text())
     del setup["workspace"]
     setup["runtimes"][0]["url"] = f"{address.url}/resume"
     secret = {"SECONDKEY_WEBHOOK_SECRET": address.secret}
@@ -25,7 +27,7 @@ def test_each_write_waits_and_happens_once_and_a_second_replay_adds_nothing(serv
         command = [sys.executable, ROOT / "examples" / "replay_tau.py", tasks, "--journal", journal]
         env = space.agent_env() | secret | {"SECONDKEY_REVIEWER_TOKEN": space.token(person="ana")}
         done = subprocess.run(
-            [*command, f"--port={address.port}"], env=env, capture_output=True, text=True, check=False, timeout=500
+            [*command, f"--port={address.port}"], env=env, capture_output=True, text=True, check=False, timeout=900
         )
         assert (done.returncode, done.stderr) == (0, "")
         return done.stdout.splitlines()

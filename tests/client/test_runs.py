@@ -4,7 +4,7 @@ from datetime import timedelta
 import pytest
 
 from secondkey.rig.processes import eventually
-from secondkey_client import Secondkey, StillPending
+from secondkey_client import Cancelled, Denied, Secondkey, StillPending
 from tests.client.desk import Desk, make_workspace, soon
 
 pytestmark = pytest.mark.once
@@ -75,6 +75,22 @@ def test_an_open_request_keeps_the_run_going_even_for_a_block_that_never_met_it(
         pass
     assert desk.events("finished") == []
     assert [request.status for request in desk.requests()] == [state]
+
+
+@pytest.mark.parametrize(("ending", "raised"), [("cancel", Cancelled), ("stop", Denied)])
+def test_entering_a_block_does_not_revive_a_run_that_a_person_ended(desk, keys, space, ending, raised):
+    with desk.run() as run:
+        ask_for_a_refund(keys)
+    if ending == "cancel":
+        space.person("omar").post(f"/runs/{run.id}/cancel", json={"reason": "Duplicate."}).raise_for_status()
+    else:
+        space.decide(desk.waiting().raw, "deny", stop_run=True)
+    with desk.run():
+        with pytest.raises(raised):
+            ask_for_a_refund(keys)
+        with pytest.raises(Denied) as denial:
+            keys.call("note", {}, lambda arguments: pytest.fail("It ran."))
+    assert (denial.value.reason_code, desk.record()["epoch"], desk.events("finished")) == ("run_ended", run.epoch, [])
 
 
 def test_a_nested_block_is_a_child_run_whose_wait_keeps_its_parent_going(desk, keys):

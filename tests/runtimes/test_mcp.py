@@ -62,7 +62,7 @@ class Upstream:
             return "Noted."
 
         self.server.tool(name="get_order")(lambda order: self.ran.append(order) or f"Read {len(self.ran)}.")
-        self.server.tool(name="hold")(lambda order: self.ran.append(order))
+        self.server.tool(name="hold")(lambda order: self.ran.extend([order]))
         self.server.resource("shop://terms", name="terms")(lambda: "Thirty days.")
         self.server.prompt(name="greet")(lambda: "Hello.")
 
@@ -81,9 +81,11 @@ def gateway(desk, upstream):
 
     @contextlib.asynccontextmanager
     async def connect(keys=desk.keys, mode="auto", **options):
-        async with Client(upstream.server) as real:
-            async with Client(Gateway(keys, real, run=desk.key, **options).server(), mode=mode) as client:
-                yield client
+        async with (
+            Client(upstream.server) as real,
+            Client(Gateway(keys, real, run=desk.key, **options).server(), mode=mode) as client,
+        ):
+            yield client
 
     return connect
 

@@ -17,6 +17,7 @@ log = logging.getLogger("secondkey")
 MAX_QUEUED_EVENTS = 20_000
 MAX_QUEUED_BYTES = 32 * 2**20
 EVENTS_PER_REQUEST = 500
+LINGER = 0.2
 FLUSH_TIMEOUT = 5.0
 
 
@@ -48,18 +49,18 @@ class EventSender:
 
     def _reset(self) -> None:
         self._pid = os.getpid()
-        self._lock = threading.Lock()
+        self._changed = threading.Condition()
         self._queue: deque[tuple[str, Json, int]] = deque()
         self._bytes = 0
-        self._dropping = False
-        self._idle = threading.Event()
-        self._idle.set()
+        # Running counts of events: queued, dealt with, and waited for by a flush.
+        self._added = self._sent = self._urgent = 0
+        self._sending = self._dropping = False
 
-    def add(self, run_id: str, event: Json) -> None:
+    def add(self, run_id: str, event: Json, *, urgent: bool = False) -> None:
         if self._pid != os.getpid():
             self._reset()  # What a forked child inherits is its parent's to send.
         size = len(json.dumps(event))
-        with self._lock:
+        with self._changed:
             if len(self._queue) >= MAX_QUEUED_EVENTS or self._bytes + size > MAX_QUEUED_BYTES:
                 if not self._dropping:
                     log.warning("The queue of run events is full, so new ones are dropped.")
@@ -67,33 +68,43 @@ class EventSender:
                 return
             self._queue.append((run_id, event, size))
             self._bytes += size
-            if self._idle.is_set():
-                self._start()
-
-    def _start(self) -> None:
-        self._idle.clear()
-        atexit.register(self.flush)
-        threading.Thread(target=self._drain, name="secondkey-events", daemon=True).start()
+            self._added += 1
+            if urgent:
+                self._urgent = self._added
+                self._changed.notify_all()
+            if not self._sending:
+                threading.Thread(target=self._drain, name="secondkey-events", daemon=True).start()
+                atexit.register(self.flush)
+                self._sending = True
 
     def flush(self, timeout: float = FLUSH_TIMEOUT) -> bool:
-        return self._pid != os.getpid() or self._idle.wait(timeout)
+        """Wait for what is queued now, and not for what other runs add meanwhile."""
+        if self._pid != os.getpid():
+            return True
+        with self._changed:
+            target = self._urgent = self._added
+            self._changed.notify_all()
+            return self._changed.wait_for(lambda: self._sent >= target, timeout)
 
     def _drain(self) -> None:
         while batches := self._take():
             for run_id, events in batches.items():
                 self._send(run_id, events)
+            with self._changed:
+                self._sent += sum(map(len, batches.values()))
+                self._changed.notify_all()
 
     def _take(self) -> dict[str, list[Json]]:
         batches: dict[str, list[Json]] = {}
-        with self._lock:
+        with self._changed:
+            self._changed.wait_for(lambda: self._urgent > self._sent or len(self._queue) >= EVENTS_PER_REQUEST, LINGER)
             for _ in range(min(len(self._queue), EVENTS_PER_REQUEST)):
                 run_id, event, size = self._queue.popleft()
                 self._bytes -= size
                 batches.setdefault(run_id, []).append(event)
             if not batches:
-                self._dropping = False
+                self._sending = self._dropping = False
                 atexit.unregister(self.flush)
-                self._idle.set()
         return batches
 
     def _send(self, run_id: str, events: list[Json]) -> None:

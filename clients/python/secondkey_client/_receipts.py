@@ -29,7 +29,9 @@ class Receipts:
                 event["cost"] = decimal_text(event["cost"])
             if not self._connection.content:
                 event = {name: value for name, value in event.items() if name not in CONTENT_FIELDS}
-            self._connection.events.add(self.id, {name: recordable(value) for name, value in event.items()})
+            event = {name: recordable(value) for name, value in event.items()}
+            # Budgets are judged on the usage that has arrived, so it does not wait for a fuller batch.
+            self._connection.events.add(self.id, event, urgent=type == "model_call")
         except Exception:  # noqa: BLE001 - history must never break the agent
             log.exception("A %s event could not be queued.", type)
 

@@ -107,14 +107,16 @@ class Run(Receipts):
         if "contract" in fields:
             fields["contract"] = {name: _plain(value) for name, value in fields["contract"].items()}
         record = await self._shared_with_us(api) or await api.create_run(self.key, **to_json(fields))
-        if self._settings.assign:
+        # Assigning revives a run, and the resume that tells of its cancellation must not do that.
+        self._finished = record.get("ended") in ("cancelled", "stopped")
+        takes_over = self._settings.assign and not self._finished
+        if takes_over:
             worker = self._settings.worker or f"{socket.gethostname()}:{os.getpid()}:{secrets.token_hex(4)}"
             record = await api.assign(record["id"], worker)
         # A redelivered trigger finds its earlier run, whatever key it came with this time.
         self.id, self.key, self.url, self.epoch = record["id"], record["key"], record["url"], record["epoch"]
         self._ledger = Ledger(record.get("call_salt") or "")
-        self._finished = False
-        if self._settings.assign:
+        if takes_over:
             self.event("started", worker=worker)
             self._start_heartbeat(record.get("contract") or fields.get("contract") or {})
 
