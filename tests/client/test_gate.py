@@ -308,6 +308,17 @@ def test_identical_calls_side_by_side_are_separate_requests(desk, keys):
     assert len(set(asyncio.run(program()))) == len(desk.requests()) == 5
 
 
+def test_a_call_inside_a_replayed_tool_is_not_taken_for_a_later_one(desk, keys):
+    note = keys.gate(name="note")(lambda: keys.current().operation_id)
+    outer = keys.gate(name="tag_order")(lambda: [note()])
+    results = []
+    for _ in range(2):
+        with desk.run():
+            results.append([*outer(), note()])
+    assert results[0] == results[1]
+    assert len(set(results[0])) == 2
+
+
 def test_a_result_too_large_to_record_is_returned_once(desk, keys):
     note = keys.gate(name="note")(lambda: "x" * 3_000_000)
     with desk.run():

@@ -57,7 +57,7 @@ class AsyncApi:
         query = present(wait=None if wait is None else round(wait, 3), until=until)
         return Approval.from_json(await self.request("GET", _path("approvals", approval_id), query=query))
 
-    async def approvals(self, *, limit: int | None = None, **filters: Any) -> list[Approval]:
+    async def approvals(self, /, *, limit: int | None = None, **filters: Any) -> list[Approval]:
         """The requests that fit `status`, `run` and the route's other filters, across pages."""
         found: list[Approval] = []
         query: Json | None = present(**filters)
@@ -68,18 +68,18 @@ class AsyncApi:
             query = dict(parse_qsl(urlsplit(page["next"]).query)) if page["next"] else None
         return found[:limit]
 
-    async def decide(self, approval: Approval, decision: str, **fields: Any) -> Approval:
+    async def decide(self, /, approval: Approval, decision: str, **fields: Any) -> Approval:
         """Decide on the revision and the stage that `approval` shows; a later one is refused."""
         seen = {"decision": decision, "revision": approval.revision, "fingerprint": approval.fingerprint}
         stages = enumerate(approval.raw.get("stages") or ())
         stage = next((index for index, stage in stages if stage["given"] < stage["approvals"]), None)
         return await self._change(approval.id, "decisions", seen | present(**{"stage": stage, **fields}))
 
-    async def claim(self, approval_id: str, claim_id: str, action: Action, **fields: Any) -> Claim:
+    async def claim(self, /, approval_id: str, claim_id: str, action: Action, **fields: Any) -> Claim:
         body = {"claim_id": claim_id, "action": action.to_json(), **fields}
         return Claim.from_json(await self.request("POST", _path("approvals", approval_id, "claim"), body))
 
-    async def report(self, approval_id: str, claim_id: str, state: str, **fields: Any) -> Approval:
+    async def report(self, /, approval_id: str, claim_id: str, state: str, **fields: Any) -> Approval:
         return await self._change(approval_id, "effect", present(claim_id=claim_id, state=state, **fields))
 
     async def reconcile(self, approval_id: str, *, happened: bool, evidence: str, result: Any = None) -> Approval:
@@ -87,13 +87,13 @@ class AsyncApi:
             approval_id, "reconcile", present(happened=happened, evidence=evidence, result=result)
         )
 
-    async def reopen(self, approval_id: str, **fields: Any) -> Approval:
+    async def reopen(self, /, approval_id: str, **fields: Any) -> Approval:
         return await self._change(approval_id, "reopen", fields)
 
     async def cancel(self, approval_id: str, reason: str) -> Approval:
         return await self._change(approval_id, "cancel", {"reason": reason})
 
-    async def create_run(self, key: str, **fields: Any) -> Json:
+    async def create_run(self, /, key: str, **fields: Any) -> Json:
         return await self.request("POST", "runs", present(key=key, **fields))
 
     async def run(self, run_id: str) -> Json:
@@ -108,7 +108,7 @@ class AsyncApi:
     async def send_events(self, run_id: str, events: Sequence[Json]) -> Json:
         return await self.request("POST", _path("runs", run_id, "events"), {"events": list(events)})
 
-    async def resumes(self, **query: Any) -> list[Resume]:
+    async def resumes(self, /, **query: Any) -> list[Resume]:
         """Lease the deliveries of a `poll` runtime: `wait`, `limit`, `lease`, `runtime`."""
         page = await self.request("GET", "resumes", query=present(**query))
         return [Resume.from_json(item["id"], item) for item in page["results"]]

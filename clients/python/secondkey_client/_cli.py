@@ -3,6 +3,7 @@
 import argparse
 import asyncio
 import json
+import os
 import sys
 from collections.abc import Sequence
 from typing import Any
@@ -24,6 +25,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except SecondkeyError as error:
         print(f"secondkey-client: {visible(str(error))}", file=sys.stderr)
         return 1
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Piped into `head`, which has had enough.
     except (KeyboardInterrupt, EOFError):
         return 130
     return 0

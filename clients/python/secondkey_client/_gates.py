@@ -12,7 +12,7 @@ from ._channel import run_blocking
 from ._connection import Connection
 from ._durations import Countdown
 from ._errors import AlreadyDone, Cancelled, Denied, Expired, Rejected, SecondkeyError, Superseded
-from ._execution import Attempt, replay
+from ._execution import Attempt, executing, replay
 from ._options import GateOptions
 from ._runs import Run, enclosing_run
 from ._values import Json
@@ -35,10 +35,17 @@ def is_final(error: BaseException) -> bool:
     return isinstance(error, FINAL) or (isinstance(error, Rejected) and not error.retryable)
 
 
+def _take_call_id(run: Run, call: Call) -> str:
+    """Calls made inside a gated tool are counted apart, because a replay of that tool does not make them."""
+    outer = executing.get()
+    scope = f"{outer.approval.call_id}/" if outer else ""
+    return run._ledger.take_call_id(scope + call.action.tool, call.action.arguments)
+
+
 async def gated_call(
     api: AsyncApi, run: Run, call: Call, tool: Callable[[Json], Awaitable[Any]], call_id: str | None = None
 ) -> Any:
-    own_id = call_id or run._ledger.take_call_id(call.action.tool, call.action.arguments)
+    own_id = call_id or _take_call_id(run, call)
     admission = Admission(api, run, call, own_id)
     outcome = None
     try:

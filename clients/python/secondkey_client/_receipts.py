@@ -23,8 +23,8 @@ class Receipts:
     def event(self, type: str, /, **fields: Any) -> None:
         """Any event of the API, by its type and fields."""
         try:
-            stamp = {"id": secrets.token_urlsafe(12), "at": datetime.now(UTC), "epoch": self.epoch}
-            event = stamp | present(**fields) | {"type": type}
+            stamp: dict[str, Any] = {"id": secrets.token_urlsafe(12), "at": datetime.now(UTC), "epoch": self.epoch}
+            event: dict[str, Any] = stamp | present(**fields) | {"type": type}
             if "cost" in event:
                 event["cost"] = decimal_text(event["cost"])
             if not self._connection.content:

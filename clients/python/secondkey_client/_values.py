@@ -77,7 +77,8 @@ class Approval:
     def from_json(cls, data: Mapping[str, Any]) -> Self:
         values: Json = {item.name: data.get(item.name) for item in fields(cls)}
         values |= {"action": Action.from_json(data["action"]), "effect": Effect.from_json(data["effect"])}
-        return cls(**values | {"raw": dict(data)})
+        values["raw"] = dict(data)
+        return cls(**values)
 
     @property
     def is_open(self) -> bool:
