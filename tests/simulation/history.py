@@ -14,8 +14,8 @@ def multiply_requests(approval_id, copies):
     }
     made = {
         "created_at": earlier[connection.vendor],
-        "id": "id || '-' || n",
-        "operation_id": "operation_id || n",
+        "id": "substr(id, 1, 30) || '-' || n",
+        "operation_id": "substr(operation_id, 1, 30) || '-' || n",
         "arguments": """'{"order":"W' || n || '","amount":' || (n - n / 1000 * 1000 + 1) || '}'""",
         "due_at": "NULL",
         "notice_due_at": "NULL",
