@@ -1,7 +1,7 @@
 """What the runs API takes and gives."""
 
 from decimal import Decimal
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, StringConstraints
 
@@ -15,7 +15,10 @@ DEAREST_CALL = 100_000
 Names = Annotated[list[Name], Field(max_length=100)]
 Line = Annotated[str, StringConstraints(max_length=500)]
 Count = Annotated[int, Field(ge=0, le=MOST_TOKENS)]
-VerdictName = Literal[tuple(VERDICTS)]  # type: ignore[valid-type]
+if TYPE_CHECKING:
+    VerdictName = str
+else:
+    VerdictName = Literal[tuple(VERDICTS)]
 
 
 def _none_for_zero(value: object) -> object:

@@ -16,6 +16,7 @@ from runs.rules.reasoning import without_reasoning
 _TICK = timedelta(microseconds=1)
 _FAILURES = frozenset({"failed", "error", "agent_error", "too_many_errors", "max_steps", "timeout"})
 _ROLES = {"ai": "assistant", "model": "assistant", "human": "user", "function": "tool"}
+_KNOWN_ROLES = ("system", "developer", "user", "assistant", "reasoning")
 _CALL_BLOCKS = ("tool_use", "server_tool_use")
 
 
@@ -112,6 +113,7 @@ class Transcript(NamedTuple):
     events: list[dict[str, Any]]
     had_naive_times: bool
     unread_keys: set[str]
+    odd_roles: set[str]
 
 
 def read_transcript(data: Any, zone: tzinfo, now: datetime) -> Transcript:
@@ -125,7 +127,14 @@ def read_transcript(data: Any, zone: tzinfo, now: datetime) -> Transcript:
     events = reader.read()
     unread = {key for part in (line, *line.messages) for key in part.model_extra or ()}
     return Transcript(
-        line.id or f"transcript-{digest}", digest, line.title, events[0]["at"], events, reader.naive, unread
+        line.id or f"transcript-{digest}",
+        digest,
+        line.title,
+        events[0]["at"],
+        events,
+        reader.naive,
+        unread,
+        reader.odd_roles,
     )
 
 
@@ -133,6 +142,7 @@ class _Reader:
     def __init__(self, line: _Line, zone: tzinfo, now: datetime) -> None:
         self.line, self.zone, self.now, self.naive = line, zone, now, False
         self.events: list[dict[str, Any]] = []
+        self.odd_roles: set[str] = set()
         self.open_calls: list[dict[str, Any]] = []
         stamps = (line.start_time, *(message.timestamp for message in line.messages), line.end_time)
         self.clock = self._aware(next(filter(None, stamps), now))
@@ -175,6 +185,8 @@ class _Reader:
         self._add(f"{name}.model", "model_call", duration=took if took > timedelta(0) else None, **fields)
 
     def _say(self, name: str, role: str, message: _Message, place: int) -> None:
+        if role not in _KNOWN_ROLES:
+            self.odd_roles.add(role)
         content = without_reasoning(message.content)
         blocks = [block for block in content if isinstance(block, dict)] if isinstance(content, list) else []
         for number, block in enumerate(block for block in blocks if block.get("type") == "tool_result"):

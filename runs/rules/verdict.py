@@ -96,7 +96,7 @@ class _Case:
         every = self.contract.progress_every
         if not every or not self.started_at:
             return None
-        return max(filter(None, [self.started_at, self.progress and self.progress.at, *self._wait_ends()])) + every
+        return max([self.started_at, *([self.progress.at] if self.progress else []), *self._wait_ends()]) + every
 
     def _latest(self, *moments: datetime | None) -> datetime:
         return max(filter(None, [self.accepted_at, *moments, *self._wait_ends()]))

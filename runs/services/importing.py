@@ -35,6 +35,7 @@ class Import:
     bad_records: int = 0
     had_naive_times: bool = False
     unread_keys: set[str] = field(default_factory=set)
+    odd_roles: set[str] = field(default_factory=set)
     new_runs: int = 0
     known_runs: int = 0
     new_events: int = 0
@@ -51,6 +52,7 @@ class Import:
             if isinstance(item, Transcript):
                 self.had_naive_times |= item.had_naive_times
                 self.unread_keys |= item.unread_keys if len(self.unread_keys) < MOST_FAULTS else set()
+                self.odd_roles |= item.odd_roles if len(self.odd_roles) < MOST_FAULTS else set()
 
     def store(self, actor: Actor, progress: Callable[[int], None]) -> None:
         """Bad records are passed over. Each run commits by itself, so an import that was cut off can be repeated."""

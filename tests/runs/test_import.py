@@ -136,7 +136,8 @@ def test_a_bad_line_is_named_and_nothing_is_stored(world, run_import, bad, cause
     assert "Imported 1 run" in run_import(f"{LINE}\n\n".encode() + bad, "--skip-bad-lines")
 
 
-def test_a_misspelt_key_is_pointed_out(run_import):
+def test_a_misspelt_key_or_role_is_pointed_out(run_import):
+    assert "usage or tool calls: 'asistant'" in run_import(json.dumps([{"role": "asistant", "content": "Hi"}]))
     assert "usgae (did you mean usage?)" in run_import(json.dumps([{"role": "assistant", "usgae": {}}]))
 
 

@@ -51,6 +51,9 @@ class Command(commands.Command):
     def _give_notices(self, one: Import, *, zone_given: bool) -> None:
         if one.had_naive_times and not zone_given:
             self._note("Times without an offset are read as UTC. Use --timezone if they are local.")
+        if one.odd_roles:
+            roles = ", ".join(map(repr, sorted(one.odd_roles)))
+            self._note(f"Messages with these roles are kept as text, without their usage or tool calls: {roles}.")
         if one.unread_keys:
             self._note(f"These keys are not imported: {', '.join(map(_with_suggestion, sorted(one.unread_keys)))}.")
 
