@@ -10,7 +10,7 @@ from collections.abc import Callable, Coroutine, Iterable
 from typing import Any, Self
 
 from benchmarks.bench import fresh_key, proposal
-from secondkey.server.open_files import allow_many_connections
+from secondkey.server.resources import allow_many_connections
 
 
 class Connection:

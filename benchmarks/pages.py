@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 
 from benchmarks.bench import OPERATOR, POLICY, REVIEWER, Bench, Figure
 
-_ROUNDS = 15
+_ROUNDS = 11
 _DAY = (datetime.now(UTC) - timedelta(days=45)).date()
 PAGES = {
     "Inbox": (REVIEWER, "/inbox/"),

@@ -63,7 +63,7 @@ class Postgres:
         options = [
             word for name, value in {"max_connections": "300", **chosen}.items() for word in ("-c", f"{name}={value}")
         ]
-        arguments = [program("postgres"), "-D", self._folder / "data", *options]
+        arguments = [str(program("postgres")), "-D", str(self._folder / "data"), *options]
         self.process = Process(arguments, self._folder / "postgres.log", cwd=self._folder, **self._owner)
 
     def start(self) -> None:

@@ -55,6 +55,9 @@ class Router:
         if exchange.path in ("/healthz", "/healthz/"):
             return _ALIVE
         await self._bodies.read(exchange)
+        return await self._run_until_not_parked(exchange)
+
+    async def _run_until_not_parked(self, exchange: Exchange) -> Reply | None:
         place, deadline = Place.NEW, None
         while True:
             async with self._turns.take(exchange.caller(), place):
@@ -68,10 +71,12 @@ class Router:
                 return reply
             if len(reply.body) > _KEPT_BYTES:
                 reply = None
-            outcome = await self._park(exchange, key, read_at, min(deadline, read_at + seconds))
-            if outcome is Outcome.CLOSING:
-                if reply:
-                    return reply
+            until = min(deadline, read_at + seconds)
+            outcome = await self._park(exchange, key, read_at, until)
+            if outcome is Outcome.CLOSING and reply:
+                return reply
+            # The loop's timer can fire a hair early, which must not earn another round.
+            if outcome is Outcome.CLOSING or (outcome is Outcome.TIMED_OUT and until == deadline):
                 deadline = read_at
             place = Place.FRONT if outcome is Outcome.ANNOUNCED else Place.BACK
 

@@ -14,6 +14,7 @@ from typing import Protocol
 from core.background import stopping
 from core.errors import Refusal
 from secondkey.server import heartbeats
+from secondkey.server.resources import share_one_heap
 
 logger = logging.getLogger(__name__)
 
@@ -34,6 +35,7 @@ class Supervisor:
     """Made early, so that a signal during a migration lets the migration finish."""
 
     def __init__(self) -> None:
+        share_one_heap()
         self.asked_to_stop = False
         self._roles: Sequence[Role] = ()
         for number in (signal.SIGINT, signal.SIGTERM):

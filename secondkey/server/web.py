@@ -9,7 +9,7 @@ import uvicorn
 
 from core.errors import Invalid
 from secondkey.server.listener import listen
-from secondkey.server.open_files import allow_many_connections
+from secondkey.server.resources import allow_many_connections
 from secondkey.server.router import Router
 
 _BACKLOG = 4096

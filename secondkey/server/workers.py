@@ -7,7 +7,6 @@ from concurrent.futures import ThreadPoolExecutor
 from threading import Lock, Thread
 from typing import Any, cast
 
-import redis
 from celery.worker import state
 from django.conf import settings
 from django.db import close_old_connections
@@ -27,6 +26,8 @@ def broker_backlog() -> int | None:
     """How many messages no worker has taken, or None if the broker does not answer."""
     if not settings.REDIS_URL:
         return 0
+    import redis  # noqa: PLC0415 - 7 MB that an embedded server never needs
+
     try:
         with redis.Redis.from_url(settings.REDIS_URL, socket_connect_timeout=1, socket_timeout=1) as client:
             return cast("int", client.llen(app.conf.task_default_queue))
