@@ -218,7 +218,7 @@ class Review:
         return [self._earlier(one, _editors(one), original_arguments(one)) for one in edited]
 
     def _related(self, approvals: QuerySet[Approval]) -> list[Approval]:
-        others = approvals.filter(workspace_id=self.actor.workspace_id).exclude(pk=self.approval.pk)
+        others = approvals.exclude(pk=self.approval.pk)
         if self.approval.resolved_at:
             others = others.filter(made_at__lte=self.approval.resolved_at).exclude(
                 resolved_at__gt=self.approval.resolved_at
