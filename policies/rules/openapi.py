@@ -16,6 +16,7 @@ from policies.rules.openapi_schemas import Converter, References, mapping, seque
 MAX_DOCUMENT_BYTES = 32 * 2**20
 
 _METHODS = ("get", "put", "post", "delete", "options", "head", "patch", "trace")
+_PLACES = ("path", "query", "header", "cookie")
 _READS = ("get", "head", "options")
 _CHANGES = re.compile(r"(?:^|_)(?:delete|remove|send|create|update|cancel|reset|revoke|logout|unsubscribe)(?:_|$)")
 _LONGEST_NAME = 190
@@ -100,7 +101,7 @@ def _operations_in(document: dict[str, Any], references: References) -> Iterator
 
 def _operation(references: References, path: str, method: str, item: dict[str, Any]) -> Operation:
     followed = [references.follow(parameter) for parameter in item["parameters"]]
-    parameters = {(str(one.get("in")), str(one.get("name"))): one for one in followed if one}
+    parameters = {(_line(one.get("in")).lower(), _line(one.get("name"))): one for one in followed if one}
     name = _line(item.get("operationId")) or _words(method + re.sub(r"\{([^{}]*)\}", r"by_\1", path))
     schema, converter = _usable_schema(references, path, parameters, item.get("requestBody"))
     tool = {
@@ -112,6 +113,13 @@ def _operation(references: References, path: str, method: str, item: dict[str, A
         "http": {"method": method.upper(), "path": path},
     }
     notes = [*converter.notes, *(["A parameter outside the document is not checked."] if None in followed else [])]
+    notes += [
+        f"The parameter {called[:60]} is in {place[:20]!r}, which is no known place, so it is not checked."
+        for place, called in parameters
+        if place not in _PLACES
+    ]
+    if re.search("[?#]", path):
+        notes.append("Its path holds ? or #, which OpenAPI does not allow, so no HTTP call will match this tool.")
     return Operation(name, {key: value for key, value in tool.items() if value}, notes)
 
 

@@ -174,6 +174,9 @@ class Converter:
 
     def _limits(self, node: dict[str, Any]) -> dict[str, Any]:
         limits = {key: node[key] for key in _COUNTS if type(node.get(key)) is int and node[key] >= 0}
+        for keyword in (*_COUNTS, *_BOUNDS, *_BOUNDS.values()):
+            if isinstance(node.get(keyword), str):
+                self._note(f"A {keyword} is text and not a number, so it is not checked.")
         for inclusive, exclusive in _BOUNDS.items():
             if type(node.get(inclusive)) in (int, float):
                 limits[exclusive if node.get(exclusive) is True else inclusive] = node[inclusive]

@@ -19,7 +19,7 @@ class Item(Shape):
 class Box(Shape):
     name: Name
     open: bool = False
-    items: list[Item] = []
+    items: tuple[Item, ...] = ()
 
 
 def refusal(source, shape=None):

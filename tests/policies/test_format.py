@@ -28,7 +28,8 @@ def test_a_policy_as_people_type_it_is_stored_like_a_clean_one():
         totals:
         budgets: [{per: Run, max_cost: 5.5}]
         rules:
-          - {name: 1.10, tools: refund, when: true, then: " REVIEW", deadline: 4 hours, step_up: yes, require_reason: no,
+          - {name: 1.10, tools: refund, when: true, then: " REVIEW", deadline: 4 hours, step_up: yes,
+             require_reason: no,
              stages: {group: 007, approvals: "2", escalate: {after: 90 min, to: no}}}
     """
     assert read(typed) == read(clean)

@@ -59,6 +59,14 @@ def test_what_is_left_unchecked_is_said_and_credentials_are_redacted():
     assert {"/body/pin", "/body/parts/*/pin", "/query/api_key"} <= set(POLICY.tool("refund").redact)
 
 
+def test_a_slip_in_the_document_is_understood_or_named():
+    text = SHOP.read_text()
+    assert operations_of(text.replace("limit, in: query", "limit, in: ' Query'")) == list(OPERATIONS.values())
+    assert "limit is in 'qeury'" in operations_of(text.replace("limit, in: query", "limit, in: qeury"))[0].notes[0]
+    assert "no HTTP call will match" in operations_of(document({"/a?beta=true": {"get": {}}}))[0].notes[0]
+    assert "minimum is text" in " ".join(operations_of(text.replace("minimum: 0", "minimum: '0'"))[3].notes)
+
+
 def test_json_in_utf_16_imports_like_yaml():
     as_json = json.dumps(read_document(SHOP.read_bytes()).data, indent="\t").replace("\n", "\r\n").encode("utf-16")
     assert operations_of(as_json) == list(OPERATIONS.values())

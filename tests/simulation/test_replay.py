@@ -137,6 +137,7 @@ def test_a_newer_simulation_replaces_the_authors_unfinished_one(world):
 
 
 @pytest.mark.slow
+@pytest.mark.once
 def test_memory_does_not_grow_with_the_history(db):
     shape = PolicyShape.model_validate(
         {"totals": {"each": {"by": "args.order", "sum": "args.amount"}}, "default": LEADS}
