@@ -16,8 +16,6 @@ from tests.support.servers import Server, Workspace
 
 # Picture, and the page that Dana, who has every role, opens for it.
 OTHER_PAGES = {
-    "runs": "runs",
-    "attention": "attention",
     "overview": "overview",
     "policies": "policies",
     "audit": "audit/",
