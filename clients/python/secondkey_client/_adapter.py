@@ -167,12 +167,12 @@ class Adapter:
         """Run the tool if and when Secondkey says so. Nothing that the framework believes about approval counts."""
         call_id = self._call_id(run, call)
         tool = _watched(tool, _Caller(run, call_id))
-        if gated and self.gates(call.tool):
-            outcome = await self._admit(api, run, call, call_id, token, if_pending)
-            if isinstance(outcome, Permit | Recorded):
-                outcome = await _perform(api, run, call, outcome, tool, record)
-        else:
+        if not (gated and self.gates(call.tool)):
             outcome = await self._ungated(run, call, call_id, tool, record)
+        elif isinstance(admitted := await self._admit(api, run, call, call_id, token, if_pending), Permit | Recorded):
+            outcome = await _perform(api, run, call, admitted, tool, record)
+        else:
+            outcome = admitted
         if caller := _caller.get():
             caller.paused.pop(call_id, None)
             if isinstance(outcome, Paused):

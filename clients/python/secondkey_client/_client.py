@@ -78,7 +78,7 @@ class Secondkey:
 
     @overload
     def gate(
-        self, *, name: str | None = None, ignore: Collection[str] = (), **options: Unpack[GateOptions]
+        self, /, *, name: str | None = None, ignore: Collection[str] = (), **options: Unpack[GateOptions]
     ) -> Callable[[F], F]: ...
 
     def gate(

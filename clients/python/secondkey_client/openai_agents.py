@@ -173,7 +173,7 @@ class _Hooks(AgentHooks[Any]):
     def __init__(self, adapter: Adapter, own: AgentHooks[Any] | None) -> None:
         self._adapter = adapter
         self._own = own or AgentHooks()
-        for name in vars(AgentHooks[Any].__origin__):
+        for name in dir(self._own):
             if name.startswith("on_") and name != "on_llm_end":
                 setattr(self, name, getattr(self._own, name))
 
