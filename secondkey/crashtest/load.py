@@ -135,9 +135,11 @@ class Load:
 
     def _write(self, job: Job, action: dict[str, Any], claim_id: str) -> None:
         self._shop.post(f"/{job.order}", json=action).raise_for_status()
-        if not job.dies_after_write:
-            self._post(job, "effect", claim_id=claim_id, state="verified").ok()
-            job.settled = True
+        if job.dies_after_write:
+            job.dies_after_write = False
+            return
+        self._post(job, "effect", claim_id=claim_id, state="verified").ok()
+        job.settled = True
 
     def _reconcile(self, job: Job) -> None:
         happened = self._shop.get(f"/{job.order}").json()["writes"] > 0
