@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from typing import Any, NamedTuple
 
-from django.db.models import Q, QuerySet, TextField
+from django.db.models import Exists, OuterRef, Q, QuerySet, TextField
 from django.db.models.functions import Substr
 
 from accounts.actors import Actor
@@ -136,12 +136,8 @@ def _querysets(actor: Actor, run: Run, failed_only: bool, without: tuple[str, ..
 
 
 def _requests_of(actor: Actor, run: Run) -> QuerySet[Approval]:
-    # Whoever sees all needs no test of the workspace, which would draw SQLite to the wrong index.
-    return (
-        Approval.objects.filter(run=run)
-        if actor.has("operator", "auditor")
-        else visible_approvals(actor).filter(run=run)
-    )
+    # In a subquery, since a test of the workspace beside the run would draw SQLite to the wrong index.
+    return Approval.objects.filter(Exists(visible_approvals(actor).filter(pk=OuterRef("pk"))), run=run)
 
 
 def _beyond(rows: QuerySet[Any], time: str, stream: int, start: Position | None, backwards: bool) -> QuerySet[Any]:
