@@ -1,4 +1,7 @@
+from django.utils import timezone
+
 from accounts.actors import Actor
+from accounts.models import Workspace
 from approvals import services
 from approvals.models import Approval
 from approvals.oversight.selectors.attention import request_for_operation
@@ -7,7 +10,12 @@ from core.schemas import parse
 from runs.models import Run
 from runs.signals import has_requests, operation_checked, reading
 
-reading.register(services.catch_up_workspace)
+
+@reading.register
+def _catch_up_requests(workspace: Workspace) -> None:
+    # Asked without the workspace, this reads only the small index of timers, and nearly always finds nothing.
+    if Approval.objects.filter(due_at__lte=timezone.now()).exists():
+        services.catch_up_workspace(workspace)
 
 
 @has_requests.register
