@@ -154,7 +154,7 @@ def _offers(
 
 def _grants(person: PersonFacts, group: str) -> tuple[Granted, ...]:
     """What makes the person a reviewer in this group; empty if nothing does."""
-    if (role := ROLE_OF_GROUP.get(group)) in person.roles:
+    if (role := ROLE_OF_GROUP.get(group, "")) in person.roles:
         return (person.roles[role],)
     if group in person.groups and "reviewer" in person.roles:
         return person.roles["reviewer"], person.groups[group]

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from datetime import datetime
+from typing import Any
 
 from django.db.models import Q
 
@@ -148,7 +149,11 @@ def _take(actor: Actor, approval: Approval, given: ClaimInput, go: Go, now: date
     rows.insert(
         [Claim(approval=approval, claim_id=given.claim_id, at=now, epoch=approval.run.epoch, lease=given.lease)]
     )
-    facts = {"effect_class": approval.effect_class, "retry": go is Go.RETRY, "checked_against": policy.version}
+    facts: dict[str, Any] = {
+        "effect_class": approval.effect_class,
+        "retry": go is Go.RETRY,
+        "checked_against": policy.version,
+    }
     trail.note(actor, "claimed", approval, outcome=Effect.ATTEMPTED, operation=approval.operation_id, **facts)
     trail.effect_changed(approval, now)
 

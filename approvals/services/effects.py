@@ -22,14 +22,14 @@ def report(actor: Actor, approval_id: str, given: EffectReport) -> Approval:
         claim = approval.claims.filter(claim_id=given.claim_id).order_by("pk").last()
         if claim and claim.outcome == given.state:
             return approval
-        if claim and given.state == Effect.VERIFIED:
+        if claim and given.state == "verified":
             _take_verified(actor, approval, claim, given, now)
         elif claim is None or not _holds(approval, claim, given):
             raise Conflict("not_the_holder", "This claim does not hold the action.", effect_state=approval.effect_state)
-        elif given.state == Effect.ATTEMPTED:
+        elif given.state == "attempted":
             _renew(actor, approval, now + (given.lease or claim.lease), now)
         else:
-            retry = given.state == Effect.REJECTED and given.retryable
+            retry = given.state == "rejected" and given.retryable
             _mark(claim, given, now)
             move(
                 actor,
@@ -80,7 +80,7 @@ def move(actor: Actor, how: str, approval: Approval, state: Effect, now: datetim
 
 def _holds(approval: Approval, claim: Claim, given: EffectReport) -> bool:
     # A renewal that arrives after its holder's last word must not bring the lease back.
-    straggler = given.state == Effect.ATTEMPTED and claim.outcome
+    straggler = given.state == "attempted" and claim.outcome
     return (
         approval.claim_id == claim.claim_id
         and approval.effect_state in (Effect.ATTEMPTED, Effect.UNKNOWN)

@@ -110,9 +110,9 @@ class HttpCall:
         return {"content_type": self._kind, "bytes": len(content), "sha256": hashlib.sha256(steady).hexdigest()}
 
     def _content(self, arguments: Json) -> bytes:
-        body = arguments.get("body")
         if "body" not in arguments:
             return b""
+        body = arguments["body"]
         if self._kind.endswith("json"):
             return json.dumps(body, separators=(",", ":")).encode()
         if self._kind == _FORM:
