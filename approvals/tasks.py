@@ -1,5 +1,6 @@
 from celery import shared_task
 
+from accounts.models import Workspace
 from approvals.services import staffing, timers
 from core.background import periodic
 
@@ -11,7 +12,8 @@ def sweep_timers() -> None:
 
 @periodic(300)
 def flag_short_handed() -> None:
-    staffing.flag_short_handed()
+    for workspace_id in Workspace.objects.values_list("pk", flat=True):
+        staffing.flag_short_handed(workspace_id)
 
 
 @shared_task

@@ -137,7 +137,8 @@ class Approval(RevisionContent):
         )
         indexes = (
             models.Index(fields=["run", "call_id"], name="approval_call"),
-            models.Index(fields=["run", "id"], name="approval_of_run"),
+            models.Index(fields=["run", "workspace", "id"], name="approval_of_run"),
+            models.Index(fields=["workspace", "id"], condition=Q(status="pending"), name="approval_pending_newest"),
             models.Index(fields=["root_id", "status"], name="approval_tree"),
             models.Index(fields=["workspace", "id"], name="approval_newest"),
             models.Index(fields=["workspace", "created_at"], name="approval_created"),

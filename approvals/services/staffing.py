@@ -30,10 +30,11 @@ def void_votes_of(actor: Actor, person: Person) -> None:
                 lifecycle.restage(actor.workspace, approval, timezone.now())
 
 
-def flag_short_handed(workspace_id: str | None = None) -> None:
+def flag_short_handed(workspace_id: str) -> None:
     """After people have changed, and now and then for absences that begin and end by the clock."""
-    pending = Approval.objects.filter(status=Status.PENDING).select_related("workspace", "agent")
-    pending = pending.filter(workspace_id=workspace_id) if workspace_id else pending
+    pending = Approval.objects.filter(workspace_id=workspace_id, status=Status.PENDING).select_related(
+        "workspace", "agent"
+    )
     last = ""
     while not stopping.is_set():
         chunk = list(pending.filter(pk__gt=last).order_by("pk").prefetch_related(WITH_DECISIONS)[:500])
