@@ -96,6 +96,13 @@ def still_entitled(vote: Vote, people: Directory) -> bool:
     return voter is member or bool(_standing(voter, vote.via))
 
 
+def votes_fall_short(case: Case, given_under: Terms) -> bool:
+    """Whether the case's terms, which have become stricter, would have refused a vote that it holds."""
+    by_owner = any(not case.owner_ids.isdisjoint((vote.person_id, vote.seat_id)) for vote in case.votes)
+    bars_owner = given_under.owner_may_approve and not (case.terms.owner_may_approve or case.solo)
+    return (by_owner and bars_owner) or bool(case.votes and case.terms.step_up and not given_under.step_up)
+
+
 def groups_of(person: PersonFacts, people: Directory, now: datetime) -> frozenset[str]:
     """The groups whose requests this person may see: their own, and those of anyone they stand in for."""
     own = {group for group in (*person.groups, *ROLE_OF_GROUP) if _grants(person, group)}

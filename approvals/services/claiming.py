@@ -8,6 +8,7 @@ from django.db.models import Q
 
 from accounts.actors import Actor
 from approvals.models import Approval, Claim
+from approvals.rules import duties
 from approvals.rules.claims import Attempt, Go, Standing, check_claim
 from approvals.rules.states import Effect, Status
 from approvals.schemas import ClaimInput
@@ -121,7 +122,10 @@ def _judge_again(
         lifecycle.resolve(Actor.system(actor.workspace), approval, Status.DENIED, now, **why, **ruling.fields(policy))
         return Conflict("not_approved", f"Judged again, this request is denied. {ruling.reason}")
     terms = judging.terms_after(approval.terms, ruling)
-    if replace(case_of(approval, actor.workspace), terms=terms).stage is None:
+    case = replace(case_of(approval, actor.workspace), terms=terms)
+    if duties.votes_fall_short(case, given_under=approval.terms):
+        return Conflict("authority_revoked", "The policy now asks more of an approver. Reopen the request.")
+    if case.stage is None:
         return None
     judged = {"stored_terms": terms.to_json(), "follows_denial_id": ruling.follows_denial_id, **ruling.fields(policy)}
     approval.change(delivery=None, **judged)

@@ -10,7 +10,7 @@ from accounts.actors import Actor
 from accounts.selectors import directory
 from approvals.models import Approval
 from approvals.rules import duties
-from approvals.rules.states import LIVE, DenialCode, Effect, Status
+from approvals.rules.states import HOLDS_FOR_THE_RUN, LIVE, DenialCode, Effect, Status
 from approvals.selectors import case_of
 from approvals.selectors.visibility import RELATED
 from approvals.services import judging, lifecycle, timers
@@ -27,7 +27,9 @@ def cancel(actor: Actor, approval_id: str, reason: str = "") -> Approval:
         if approval.status == Status.APPROVED and approval.effect_state != Effect.NONE:
             raise Conflict("already_claimed", "This action has been claimed, so it can no longer be cancelled.")
         if approval.status in LIVE:
-            lifecycle.resolve(actor, approval, Status.CANCELLED, now, reason=judging.hide(approval, reason))
+            steps = _unclaimed().filter(root_id=approval.root_id, plan=approval) if approval.is_plan else ()
+            for ended in (approval, *steps):
+                lifecycle.resolve(actor, ended, Status.CANCELLED, now, reason=judging.hide(approval, reason))
     return approval
 
 
@@ -40,6 +42,8 @@ def may_cancel(actor: Actor, approval: Approval) -> bool:
 
 def deny_twins(actor: Actor, denial: Approval, now: datetime) -> None:
     """The same action, waiting under another call id, is denied with it."""
+    if denial.reason_code not in HOLDS_FOR_THE_RUN:
+        return
     twins = _unclaimed().filter(root_id=denial.root_id, fingerprint__in=judging.fingerprints(denial))
     ruling = judging.denied_before(denial)
     for twin in twins:

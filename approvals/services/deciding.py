@@ -82,6 +82,8 @@ def _is_repeat(actor: Actor, approval: Approval, given: DecisionInput) -> bool:
             continue
         if one.void:
             raise Forbidden("duty_conflict", "Your approval of this revision was ended when you were removed.")
+        if given.stop_run and not approval.run.ended:
+            return False
         moved_on = approval.status == Status.PENDING and approval.stage_index != one.stage_index
         reworded = judging.hide(approval, given.reason or "") != one.reason
         for_another_stage = given.stage not in (None, one.stage_index) or (moved_on and reworded)

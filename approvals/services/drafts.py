@@ -80,7 +80,8 @@ def draft(workspace: Workspace, agent: Agent, policy: Policy, proposal: Proposal
         runtime=(resume and resume.runtime) or agent.runtime,
         sealed_resume_token=encrypt(resume.token) if resume and resume.token else "",
         summary=_hide(redactions, proposal.summary) or "",
-        **{name: _hide(redactions, getattr(proposal, name)) for name in ("before", "after", "discloses", "form")},
+        **{name: _hide(redactions, getattr(proposal, name)) for name in ("before", "after", "discloses")},
+        form=_hide_texts(redactions, proposal.form),
     )
     errors = [error for action in actions for error in policy.schema_errors(action.tool, action.arguments)]
     facts = judging.facts_of(approval, now)
@@ -118,3 +119,12 @@ def _as_plan(steps: list[dict[str, Any]]) -> dict[str, Any]:
 
 def _hide(redactions: Sequence[Redacted], value: Any) -> Any:
     return None if value is None else reduce(lambda hidden, redacted: redacted.hide(hidden), redactions, value)
+
+
+def _hide_texts(redactions: Sequence[Redacted], form: Any) -> Any:
+    """Text by text, since a path that the tool redacts, such as `/type`, means something else in a schema."""
+    if isinstance(form, dict):
+        return {key: _hide_texts(redactions, item) for key, item in form.items()}
+    if isinstance(form, list):
+        return [_hide_texts(redactions, item) for item in form]
+    return _hide(redactions, form) if isinstance(form, str) else form

@@ -74,7 +74,7 @@ def move(actor: Actor, how: str, approval: Approval, state: Effect, now: datetim
     announce(lifecycle.effect_key(approval.id))
     if was_unknown and state != Effect.UNKNOWN:
         resumes.send_settlement(approval)
-    if state == Effect.VERIFIED and approval.undoes_id:
+    if state == Effect.VERIFIED and approval.undoes_id and approval.effect_class != "read":
         _compensate(actor, approval, now)
 
 

@@ -63,7 +63,10 @@ def hide(approval: Approval, value: Any) -> Any:
     if value is None or value == "":
         return value
     policy = policy_at(approval.workspace_id, approval.redaction_version)
-    return policy.hide_again(approval.tool, approval.arguments or {}, value, partial(keyed_hash, approval.workspace_id))
+    hash_text = partial(keyed_hash, approval.workspace_id)
+    for action in approval.steps or [{"tool": approval.tool, "arguments": approval.arguments}]:
+        value = policy.hide_again(action.get("tool", ""), action.get("arguments") or {}, value, hash_text)
+    return value
 
 
 def digest_of(workspace_id: str, value: Any) -> str:

@@ -64,7 +64,8 @@ class Ledger:
             return []
         usage = self._usage or {}
         for meter in usage:
-            usage[meter] += approval.status in _COUNTED_HERE.get(meter.measure, ())
+            if approval.status in _COUNTED_HERE.get(meter.measure, ()):
+                usage[meter] += len(steps) if meter.measure == "actions" else 1
         tallies = tallies_for(approval, steps)
         for tally in tallies:
             if tally.key in self._sums:
@@ -97,9 +98,7 @@ class Ledger:
     def _measure(self, meter: Meter) -> Decimal:
         if meter.measure not in _COUNTED_HERE:
             return measure(meter, self.run)
-        # A plan is counted through its steps, but it does wait for a person.
         approvals = Approval.objects.filter(status__in=_COUNTED_HERE[meter.measure])
-        approvals = approvals.filter(steps__isnull=True) if meter.measure == "actions" else approvals
         if meter.per == "run":
             approvals = approvals.filter(root_id=self.run.root_id)
         else:
@@ -110,7 +109,14 @@ class Ledger:
             approvals = approvals.filter(created_at__gt=self.as_of - meter.over)
         if self.ignores_later:
             approvals = approvals.filter(created_at__lte=self.as_of)
-        return Decimal((approvals.exclude(pk=self.without.pk) if self.without else approvals).count())
+        if self.without:
+            approvals = approvals.exclude(pk=self.without.pk)
+        if meter.measure != "actions":
+            return Decimal(approvals.count())
+        # A plan reserves an action for each step that has not been proposed yet.
+        counts = approvals.aggregate(requests=Count("*"), plans=Count("steps"))
+        plans = approvals.filter(steps__isnull=False).annotate(used=Count("used_steps")) if counts["plans"] else ()
+        return Decimal(counts["requests"] + sum(len(plan.steps) - plan.used - 1 for plan in plans))
 
 
 def tally_key(workspace_id: str, contribution: Contribution) -> str:

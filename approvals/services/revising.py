@@ -114,7 +114,8 @@ def _why_unusable(approval: Approval, workspace: Workspace, now: datetime, befor
     moved = approval.before_digest and judging.digest_of(workspace.id, before) not in ("", approval.before_digest)
     if moved or approval.claim_refusal == "stale_state":
         return "stale"
-    return "" if approvers_entitled(approval, workspace) else "lost_approver"
+    lost = approval.claim_refusal == "authority_revoked" or not approvers_entitled(approval, workspace)
+    return "lost_approver" if lost else ""
 
 
 def _state(approval: Approval, given: Reopening) -> dict[str, Any]:

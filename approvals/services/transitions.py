@@ -66,11 +66,14 @@ def redeliver(actor: Actor, approval_id: str) -> Approval:
         actor.require("operator")
         if approval.status in (Status.PENDING, Status.SUPERSEDED) or not approval.runtime:
             raise Conflict("nothing_to_deliver", "Only a resolved request with a runtime has a resume.")
-        if approval.delivery is None:
+        if (stored := approval.delivery) is None:
             resumes.send_resume(approval)
-        else:
-            deliveries.redeliver(actor, approval.delivery.id)
-        trail.note(actor, "redelivered", approval, delivery=approval.delivery_id)
+            trail.note(actor, "redelivered", approval, delivery=approval.delivery_id)
+    if stored:
+        # Outside the run's lock: recording an attempt takes the delivery's row first, and then the run's.
+        with write():
+            deliveries.redeliver(actor, stored.id)
+            trail.note(actor, "redelivered", approval, delivery=stored.id)
     return visible_approval(actor, approval_id)
 
 

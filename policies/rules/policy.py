@@ -108,7 +108,7 @@ class Policy:
             outcome, rule.name, reason, "rule" if outcome == "deny" else None, rule.terms, errors, trace
         )
         if outcome != "deny" and rule.terms.require_requester and not facts.requested_by:
-            reason = f"The rule “{rule.name}” needs to know who is asking. Send requested_by."
+            reason = f"The rule “{rule.name}” needs to know who is asking. Send requested_by, in a new run."
             return replace(judgement, outcome="deny", reason=reason, reason_code="rule")
         return self._within_budgets(judgement, usage) if self.limits and outcome != "deny" else judgement
 

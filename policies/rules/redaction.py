@@ -102,7 +102,9 @@ class _Redactor:
             return [self._hide(item, _below(pointers, str(at)), known) for at, item in enumerate(value)]
         if isinstance(value, str):
             return self._text(value, known)
-        repeats = known and isinstance(value, int) and len(str(value)) >= _SHORTEST_REPEAT and str(value) in known
+        repeats = (
+            known and isinstance(value, int | float) and len(str(value)) >= _SHORTEST_REPEAT and str(value) in known
+        )
         return self._placeholder(value) if repeats else value
 
     def _key(self, key: str, path: tuple[str | int, ...]) -> str:
@@ -151,7 +153,7 @@ def _values_at(value: Any, pointers: tuple[Path, ...]) -> Iterator[Any]:
 def _texts_outside(value: Any, pointers: tuple[Path, ...]) -> Iterator[str]:
     if () in pointers:
         return
-    if isinstance(value, str | int):
+    if isinstance(value, str | int | float):
         yield str(value)
     for key, item in _children(value):
         yield key
@@ -161,7 +163,8 @@ def _texts_outside(value: Any, pointers: tuple[Path, ...]) -> Iterator[str]:
 def _phrases(text: str) -> Iterator[str]:
     words = list(islice(re.finditer(r"\S+", text), _MOST_GUESSES))
     for at, first in enumerate(words):
-        yield from re.split(r"[=:,;\"'()]", first[0].rstrip("."))
+        for part in re.split(r"[=:,;\"'()]", first[0].rstrip(".")):
+            yield from {part, *re.split(r"[/?&#]", part)}
         for last in words[at : at + _LONGEST_PHRASE]:
             phrase = text[first.start() : last.end()]
             yield from {phrase, phrase.strip("\"'()[],.;:!?")}
@@ -169,7 +172,9 @@ def _phrases(text: str) -> Iterator[str]:
 
 def _texts_of(values: list[Any]) -> list[str]:
     """Longest first, so that a value is hidden whole even if another is part of it."""
-    texts = {str(leaf) for _, leaf in leaves(values) if isinstance(leaf, str | int) and not isinstance(leaf, bool)}
+    texts = {
+        str(leaf) for _, leaf in leaves(values) if isinstance(leaf, str | int | float) and not isinstance(leaf, bool)
+    }
     telling = (text for text in texts if len(text.strip()) > 2)
     return sorted(telling, key=lambda text: (-len(text), text))[:_MOST_REPEATS_SOUGHT]
 

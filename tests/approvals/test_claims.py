@@ -344,3 +344,39 @@ def test_a_repeated_reconciliation_cannot_clear_a_later_attempt(world):
     world.report(approval, "unknown", "second")
 
     world.act(approval, "reconcile", expect="not_unknown", **nothing)
+
+
+@pytest.mark.parametrize("stricter", [{}, {"owner_may_approve": True, "step_up": True}])
+def test_a_stricter_policy_drops_a_vote_that_it_would_have_refused(world, stricter):
+    world.add_agent("support", owner="ana")
+    world.publish({"default": {**POLICY["default"], "owner_may_approve": True}})
+    approval = world.approved()
+    world.publish({"default": {**POLICY["default"], **stricter}})
+
+    world.claim(approval, expect="authority_revoked")
+    world.decide(world.act(approval, "reopen"), expect=403)
+
+
+def test_a_read_undoes_nothing(world):
+    original = world.approved()
+    world.claim(original)
+    world.report(original)
+
+    world.report(world.propose("get_order", undoes=original["id"], claim={"claim_id": "claim-1"}))
+    assert world.read(original)["effect"]["state"] == "verified"
+
+
+def test_a_redacted_value_stays_hidden_in_what_arrives_later(world, clock):
+    single, plan = world.propose(arguments=CARD), world.propose(plan=[{"tool": "refund", "arguments": CARD}])
+    clock(days=2)
+
+    for approval in (single, plan):
+        reopened = world.act(approval, "reopen", before={"card": "other", "link": f"/cards/{CARD['card']}?full"})
+        assert "other" not in str(reopened["before"])
+        assert CARD["card"] not in str(reopened)
+
+
+def test_a_redacted_number_is_hidden_in_the_rest_of_the_proposal(world):
+    approval = world.propose(arguments={**CARD, "card": 185000.55}, summary="Pay 185000.55", after={"due": 185000.55})
+
+    assert "185000.55" not in str(approval)

@@ -104,3 +104,10 @@ def test_an_ended_run_takes_proposals_once_assigned_again(world):
 
     epoch = world.post(f"/runs/{run_id}/assign", {"worker": "again"})["epoch"]
     assert world.propose(epoch=epoch)["status"] == "pending"
+
+
+def test_a_denial_sent_again_with_stop_run_is_not_taken_for_a_repeat(world):
+    approval = world.propose()
+    world.decide(approval, "deny")
+
+    world.decide(approval, "deny", stop_run=True, expect="not_pending")

@@ -199,3 +199,17 @@ def test_a_plans_steps_count_towards_totals_once(world):
     world.decide(plan)
     world.propose("pay", {"amount": 60}, plan_id=plan["id"], step=0)
     assert sorted(Tally.objects.values_list("amount", flat=True), key=float) == ["50", "60"]
+
+
+def test_cancelling_a_plan_cancels_its_unclaimed_steps(world):
+    plan = world.approved(plan=[step("close")])
+    opened = world.propose("close", {}, plan_id=plan["id"], step=0)
+
+    world.act(plan, "cancel", who="omar")
+    world.claim(opened, expect="not_approved")
+
+
+def test_a_redacted_path_does_not_touch_a_forms_keywords(world):
+    world.publish({**POLICY, "tools": {"ask": {"redact": ["/type"]}}})
+
+    assert world.propose("ask", {"type": "private"}, form=FORM)["form"] == FORM

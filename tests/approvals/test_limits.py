@@ -137,3 +137,24 @@ def test_budgets_on_a_runs_duration_depth_tokens_and_cost(world, clock):
         world.publish(budget(per="run", **limit))
         assert world.propose("get_order", run="grandchild")["reason_code"] == "budget_exceeded", limit
         assert world.propose("get_order", run=f"fresh-{limit}")["status"] == "approved", limit
+
+
+def test_a_plan_reserves_an_action_for_each_step(world):
+    world.publish(budget(per="run", max_actions=3))
+    steps = [{"tool": "send_note", "arguments": {"n": n}} for n in range(2)]
+    plan = world.propose(plan=steps)
+
+    assert world.propose(plan=steps)["reason_code"] == "budget_exceeded"
+    assert world.propose("send_note", {"n": 0}, plan_id=plan["id"], step=0)["status"] == "approved"
+    assert [world.propose("get_order")["status"] for _ in range(2)] == ["approved", "denied"]
+
+
+def test_a_budgets_denial_on_reopening_leaves_an_equal_action_alone(world, clock):
+    world.publish(budget(per="run", max_actions=1))
+    expired = world.propose()
+    clock(days=2)
+    world.read(expired)
+    approved = world.approved()
+
+    assert world.act(expired, "reopen")["reason_code"] == "budget_exceeded"
+    world.claim(approved)

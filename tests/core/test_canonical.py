@@ -22,8 +22,10 @@ def test_rfc_8785_vectors(shared_data, name):
         ({"b": 1.0, "a": 2**53 - 1}, '{"arguments":{"a":9007199254740991,"b":1},"destination":null,"tool":"t"}'),
         (
             {"z": 2**53, "a/b": [-(2**53)]},
-            '{"arguments":{"a/b":["-9007199254740992"],"z":"9007199254740992"},"destination":null,'
-            '"integers":["/arguments/a~1b/0","/arguments/z"],"tool":"t"}',
+            (
+                '{"arguments":{"a/b":["-9007199254740992"],"z":"9007199254740992"},"destination":null,'
+                '"integers":["/arguments/a~1b/0","/arguments/z"],"tool":"t"}'
+            ),
         ),
     ],
 )
