@@ -30,7 +30,7 @@ def measure_waiting(bench: Bench) -> Iterator[Figure]:
         for approval in approvals:
             crowd.wait_for([approval["id"]])
             time.sleep(1 / _ARRIVALS_A_SECOND)
-        eventually(lambda: len(web.net_connections()) >= len(approvals), what="every agent to connect", every=1)
+        eventually(lambda: web.num_fds() >= len(approvals), 300, what="every agent to connect", every=1)
         time.sleep(3)
         with _Peaks(web) as peaks:
             pushed, polled = _decide_all(bench, bench.agent, chosen, lambda: crowd.heard_at)
