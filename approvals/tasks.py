@@ -10,6 +10,11 @@ def sweep_timers() -> None:
     timers.sweep()
 
 
+@periodic(20)
+def shorten_overlong_leases() -> None:
+    timers.shorten_overlong_leases()
+
+
 @periodic(300)
 def flag_short_handed() -> None:
     for workspace_id in Workspace.objects.values_list("pk", flat=True):

@@ -165,7 +165,7 @@ class EffectReport(Shape):
     retryable: StrictBool = False
     result: Any = None
     reference: Note | None = None
-    lease: Lease | None = Field(default=None, description="With `attempted`; by default as long as the claim's.")
+    lease: Lease | None = Field(default=None, description="With `attempted`; by default as long as before.")
 
 
 class Reconciliation(Shape):

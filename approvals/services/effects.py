@@ -27,6 +27,8 @@ def report(actor: Actor, approval_id: str, given: EffectReport) -> Approval:
         elif claim is None or not _holds(approval, claim, given):
             raise Conflict("not_the_holder", "This claim does not hold the action.", effect_state=approval.effect_state)
         elif given.state == "attempted":
+            if given.lease:
+                Claim.objects.filter(pk=claim.pk).update(lease=given.lease)
             _renew(actor, approval, now + (given.lease or claim.lease), now)
         else:
             retry = given.state == "rejected" and given.retryable

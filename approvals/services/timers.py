@@ -2,7 +2,7 @@
 
 import logging
 from dataclasses import asdict
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from django.db import InterfaceError, OperationalError
 from django.db.models import QuerySet
@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from accounts.actors import Actor
 from accounts.models import Workspace
-from approvals.models import Approval
+from approvals.models import Approval, Claim
 from approvals.rules.stages import Widening
 from approvals.rules.states import Effect, Status
 from approvals.selectors import case_of
@@ -24,6 +24,7 @@ from runs.services import lock_root
 logger = logging.getLogger(__name__)
 
 _CHUNK = 200
+_CLOCK_SKEW = timedelta(seconds=30)
 
 
 def catch_up(workspace: Workspace, approval: Approval, now: datetime) -> None:
@@ -83,6 +84,21 @@ def sweep() -> None:
             except Exception:  # one bad row must not hold up every other deadline
                 logger.exception("Could not bring %s up to date.", approval_id)
                 failed.add(approval_id)
+
+
+def shorten_overlong_leases() -> None:
+    """A lease granted by a clock that was ahead would hide a dead worker for the length of the jump."""
+    now = timezone.now()
+    held = Approval.objects.filter(due_at__gt=now + _CLOCK_SKEW, effect_state=Effect.ATTEMPTED)
+    for root_id, approval_id in list(held.values_list("root_id", "pk")):
+        claim = Claim.objects.filter(approval_id=approval_id).order_by("pk").last()
+        if (
+            claim
+            and (overlong := held.filter(pk=approval_id, lease_until__gt=now + claim.lease + _CLOCK_SKEW)).exists()
+        ):
+            with write():
+                lock_root(root_id)
+                overlong.update(lease_until=now + claim.lease, due_at=now + claim.lease)
 
 
 def _due() -> QuerySet[Approval]:

@@ -68,7 +68,8 @@ def record_failure(attempt: Delivery, error: SendError) -> Delivery | None:
         if error.permanent or due_at is None:
             delivery.state = Delivery.State.FAILED
         else:
-            delivery.due_at = due_at
+            # From one reading of the clock, so that `tidy` can tell when that clock was ahead.
+            delivery.due_at, delivery.attempted_at = due_at, now
         delivery.leased = False
         delivery.save(update_fields=_PROGRESS)
         signals.attempted(delivery)

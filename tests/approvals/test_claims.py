@@ -380,3 +380,16 @@ def test_a_redacted_number_is_hidden_in_the_rest_of_the_proposal(world):
     approval = world.propose(arguments={**CARD, "card": 185000.55}, summary="Pay 185000.55", after={"due": 185000.55})
 
     assert "185000.55" not in str(approval)
+
+
+def test_a_lease_from_a_clock_that_was_ahead_ends_in_its_own_time(world, clock):
+    ahead, renewed = world.approved(), world.approved(run="other")
+    clock(minutes=10)
+    world.claim(ahead, lease=60)
+    clock(minutes=-10)
+    world.claim(renewed, lease=60)
+    world.report(renewed, "attempted", lease="1h")
+
+    tasks.shorten_overlong_leases()
+    clock(seconds=61)
+    assert [world.read(one)["effect"]["state"] for one in (ahead, renewed)] == ["unknown", "attempted"]

@@ -137,6 +137,16 @@ def test_a_clock_that_jumps_back_strands_nothing(outbox, orders, receiver, later
     assert services.deliver_due() == 1
 
 
+def test_a_clock_that_jumps_ahead_during_an_attempt_strands_nothing(outbox, orders, later):
+    outbox.event()
+    [attempt] = attempts.lease_due(selectors.pending(), sending.LEASE)
+    later(minutes=10)
+    attempts.record_failure(attempt, SendError("It answered 401."))
+    later(minutes=-10)
+    sending.tidy()
+    assert services.deliver_due() == 1
+
+
 def test_an_event_waits_for_its_runtime_to_be_registered(outbox, receiver):
     delivery = outbox.event()
     services.deliver_due()
