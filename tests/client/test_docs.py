@@ -62,6 +62,8 @@ def test_a_framework_page_quotes_its_example(framework):
 
 
 @pytest.mark.parametrize("page", [*FRAMEWORKS, "mcp"])
+@pytest.mark.slow  # only the full run installs the frameworks
+@pytest.mark.once
 def test_the_versions_on_a_page_are_the_ones_under_test(page):
     rows = re.findall(
         r"^\| ([a-z-]+) \| (\d[\d.]+) \|", (ROOT / f"docs/integrations/{page}.md").read_text(), re.MULTILINE
