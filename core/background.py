@@ -4,6 +4,7 @@ import logging
 import threading
 import time
 from collections.abc import Callable
+from datetime import timedelta
 from typing import Any
 
 from celery import current_app, shared_task
@@ -16,6 +17,9 @@ PERIODIC: dict[str, float] = {}
 
 stopping = threading.Event()
 """Set at shutdown. Long tasks check it and return early."""
+
+CLOCK_SKEW = timedelta(seconds=30)
+"""How far two clocks may differ before a sweep takes a stored time to come from one that was ahead."""
 
 _PAUSE_AFTER_FAILURE = 3.0
 _broker_down_until = 0.0

@@ -2,7 +2,7 @@
 
 import logging
 from dataclasses import asdict
-from datetime import datetime, timedelta
+from datetime import datetime
 
 from django.db import InterfaceError, OperationalError
 from django.db.models import QuerySet
@@ -16,7 +16,7 @@ from approvals.rules.states import Effect, Status
 from approvals.selectors import case_of
 from approvals.selectors.visibility import RELATED
 from approvals.services import lifecycle, trail
-from core.background import stopping
+from core.background import CLOCK_SKEW, stopping
 from core.jsontext import format_time
 from core.transactions import write
 from runs.services import lock_root
@@ -24,7 +24,6 @@ from runs.services import lock_root
 logger = logging.getLogger(__name__)
 
 _CHUNK = 200
-_CLOCK_SKEW = timedelta(seconds=30)
 
 
 def catch_up(workspace: Workspace, approval: Approval, now: datetime) -> None:
@@ -89,13 +88,10 @@ def sweep() -> None:
 def shorten_overlong_leases() -> None:
     """A lease granted by a clock that was ahead would hide a dead worker for the length of the jump."""
     now = timezone.now()
-    held = Approval.objects.filter(due_at__gt=now + _CLOCK_SKEW, effect_state=Effect.ATTEMPTED)
+    held = Approval.objects.filter(due_at__gt=now + CLOCK_SKEW, effect_state=Effect.ATTEMPTED)
     for root_id, approval_id in list(held.values_list("root_id", "pk")):
         claim = Claim.objects.filter(approval_id=approval_id).order_by("pk").last()
-        if (
-            claim
-            and (overlong := held.filter(pk=approval_id, lease_until__gt=now + claim.lease + _CLOCK_SKEW)).exists()
-        ):
+        if claim and (overlong := held.filter(pk=approval_id, lease_until__gt=now + claim.lease + CLOCK_SKEW)).exists():
             with write():
                 lock_root(root_id)
                 overlong.update(lease_until=now + claim.lease, due_at=now + claim.lease)

@@ -8,6 +8,7 @@ from django.db import connection
 from django.utils import timezone
 
 from core import correlation, jsontext
+from core.background import CLOCK_SKEW
 from core.transactions import write
 from deliveries import selectors
 from deliveries.errors import SendError
@@ -25,8 +26,6 @@ logger = logging.getLogger(__name__)
 LEASE = timedelta(seconds=12)
 # SMTP is several exchanges, each with its own timeout.
 MAIL_LEASE = timedelta(seconds=45)
-
-_CLOCK_SKEW = timedelta(seconds=30)
 
 
 def lanes_to_send() -> set[Lane]:
@@ -69,7 +68,7 @@ def send(delivery: Delivery) -> None:
 def tidy() -> None:
     """Free what a clock that jumped back has stranded, and give up on what no worker collects."""
     now = timezone.now()
-    stranded = selectors.pending().filter(attempted_at__gt=now + _CLOCK_SKEW, due_at__gt=now)
+    stranded = selectors.pending().filter(attempted_at__gt=now + CLOCK_SKEW, due_at__gt=now)
     if stranded.exists():
         with write():
             stranded.update(due_at=AT_ONCE)
