@@ -53,6 +53,7 @@ class Claim(models.Model):
     at = models.DateTimeField()
     epoch = models.PositiveIntegerField()
     lease = models.DurationField()
+    retry = models.BooleanField(default=False)  # it took over from an attempt whose outcome was unknown
     outcome = models.CharField(max_length=12, default="")  # what its holder reported
     reported_at = models.DateTimeField(null=True)
 

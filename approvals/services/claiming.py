@@ -150,9 +150,8 @@ def _take(actor: Actor, approval: Approval, given: ClaimInput, go: Go, now: date
         lease_until=until,
         due_at=until,
     )
-    rows.insert(
-        [Claim(approval=approval, claim_id=given.claim_id, at=now, epoch=approval.run.epoch, lease=given.lease)]
-    )
+    terms = {"claim_id": given.claim_id, "epoch": approval.run.epoch, "lease": given.lease}
+    rows.insert([Claim(approval=approval, at=now, retry=go is Go.RETRY, **terms)])
     facts: dict[str, Any] = {
         "effect_class": approval.effect_class,
         "retry": go is Go.RETRY,

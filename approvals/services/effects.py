@@ -31,16 +31,8 @@ def report(actor: Actor, approval_id: str, given: EffectReport) -> Approval:
                 Claim.objects.filter(pk=claim.pk).update(lease=given.lease)
             _renew(actor, approval, now + (given.lease or claim.lease), now)
         else:
-            retry = given.state == "rejected" and given.retryable
             _mark(claim, given, now)
-            move(
-                actor,
-                "reported",
-                approval,
-                Effect.NONE if retry else Effect(given.state),
-                now,
-                **_outcome(approval, given),
-            )
+            move(actor, "reported", approval, _state_after(approval, claim, given), now, **_outcome(approval, given))
     return approval
 
 
@@ -88,6 +80,13 @@ def _holds(approval: Approval, claim: Claim, given: EffectReport) -> bool:
         and approval.effect_state in (Effect.ATTEMPTED, Effect.UNKNOWN)
         and not straggler
     )
+
+
+def _state_after(approval: Approval, claim: Claim, given: EffectReport) -> Effect:
+    # That the destination refused a retry does not show what became of the attempt before it.
+    if given.state == "unknown" or (claim.retry and approval.effect_class != "read"):
+        return Effect.UNKNOWN
+    return Effect.NONE if given.retryable else Effect.REJECTED
 
 
 def _renew(actor: Actor, approval: Approval, until: datetime, now: datetime) -> None:

@@ -393,3 +393,29 @@ def test_a_lease_from_a_clock_that_was_ahead_ends_in_its_own_time(world, clock):
     tasks.shorten_overlong_leases()
     clock(seconds=61)
     assert [world.read(one)["effect"]["state"] for one in (ahead, renewed)] == ["unknown", "attempted"]
+
+
+@pytest.mark.parametrize("retryable", [False, True])
+def test_a_retrys_rejection_says_nothing_of_the_attempt_before_it(world, clock, retryable):
+    approval = world.propose("tag_order")
+    world.claim(approval)
+    clock(minutes=6)
+
+    for retry in ("second", "third"):
+        world.claim(approval, retry)
+        assert world.report(approval, "rejected", retry, retryable=retryable)["effect"]["state"] == "unknown"
+    world.act(approval, "cancel", expect="already_claimed")
+    assert world.get(f"/runs/{approval['run_id']}")["verdict"] == "uncertain_effect"
+
+    world.act(approval, "reconcile", happened=False, evidence="The order has no such tag.")
+    world.claim(approval, "fourth")
+    assert world.report(approval, "rejected", "fourth")["effect"]["state"] == "rejected"
+
+
+def test_a_read_that_is_tried_again_can_be_rejected(world, clock):
+    approval = world.propose("get_order")
+    world.claim(approval)
+    clock(minutes=6)
+    world.claim(approval, "second")
+
+    assert world.report(approval, "rejected", "second")["effect"]["state"] == "rejected"
