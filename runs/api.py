@@ -72,7 +72,13 @@ class OneRun(_RunView):
 
 
 class Assign(_RunView):
-    @operation("assign_run", "Hand a run to a worker", body=schemas.Assignment, replies={200: schemas.RunReply})
+    @operation(
+        "assign_run",
+        "Hand a run to a worker",
+        body=schemas.Assignment,
+        replies={200: schemas.RunReply},
+        refusals=["run_stopped"],
+    )
     def post(self, request: Request, id: str) -> HttpResponse:
         run = services.assign(self.actor, id, self.body(schemas.Assignment).worker)
         # The epoch that this worker was given, even if another has taken the run since.

@@ -50,6 +50,8 @@ class Opener:
     def _barred(self, draft: Draft) -> Ruling | None:
         if self.run.ended:
             reason = f"This run has ended ({self.run.ended}). Assign it again or start another."
+            if self.run.ended == "stopped":
+                reason = "A reviewer stopped this run. Stop, and tell the person you work for."
             return judging.denied(DenialCode.RUN_ENDED, reason)
         if draft.approval.agent.paused:
             return judging.denied(

@@ -42,20 +42,13 @@ def assign(actor: Actor, run_id: str, worker: str) -> Run:
     """Hand the run to a worker. The new epoch fences every earlier one."""
     with write():
         run = _lock_to_steer(actor, run_id)
-        if run.worker == worker and not run.ended and actor.agent:
+        if actor.agent and run.worker == worker and not run.ended:
             return run
-        now = timezone.now()
-        if run.ended != "completed" and (run.worker or not actor.agent):
-            run.reassigned_at = now
-        if run.ended:
-            cut_off = [other.id for other in descendants_of(run) if other.ended_with_parent]
-            Run.objects.filter(pk__in=cut_off).update(ended="", ended_at=None, ended_with_parent=False, due_at=now)
-        run.epoch, run.worker, run.assigned_at, run.due_at = run.epoch + 1, worker, now, now
-        run.started_at, run.ended, run.ended_at, run.ended_with_parent = None, "", None, False
-        run.save()
-        write_receipt(run, {"type": "assigned", "worker": worker})
-        record(actor, "run.assigned", run.id, facts={"epoch": run.epoch}, content={"worker": worker})
-    return run
+        if not (actor.agent and _is_stopped(run)):
+            return _hand_over(actor, run, worker)
+        facts = {"outcome": "run_stopped", "code": "run_stopped", "attempted": "assign"}
+        record(actor, "run.refused", run.id, facts=facts)
+    raise Conflict("run_stopped", "A reviewer stopped this run, so only an operator can assign it again.")
 
 
 def cancel_run(actor: Actor, run_id: str, reason: str = "") -> Run:
@@ -89,6 +82,26 @@ def close_run(actor: Actor, run: Run, status: str, reason: str, at: datetime) ->
     signals.run_ended(actor, [run, *below], status, reason)
 
 
+def _hand_over(actor: Actor, run: Run, worker: str) -> Run:
+    now = timezone.now()
+    if run.ended != "completed" and (run.worker or not actor.agent):
+        run.reassigned_at = now
+    if run.ended:
+        cut_off = [other.id for other in descendants_of(run) if other.ended_with_parent]
+        Run.objects.filter(pk__in=cut_off).update(ended="", ended_at=None, ended_with_parent=False, due_at=now)
+    run.epoch, run.worker, run.assigned_at, run.due_at = run.epoch + 1, worker, now, now
+    run.started_at, run.ended, run.ended_at, run.ended_with_parent = None, "", None, False
+    run.save()
+    write_receipt(run, {"type": "assigned", "worker": worker})
+    record(actor, "run.assigned", run.id, facts={"epoch": run.epoch}, content={"worker": worker})
+    return run
+
+
+def _is_stopped(run: Run) -> bool:
+    """A stop ends the root, and holds for each run below it, even one that had finished before."""
+    return bool(run.ended) and Run.objects.filter(pk=run.root_id, ended="stopped").exists()
+
+
 def _lock_to_steer(actor: Actor, run_id: str) -> Run:
     run = visible_run(actor, run_id)
     if actor.agent:
@@ -120,7 +133,7 @@ def _placed_under(parent: Run | None) -> dict[str, Any]:
         return {}
     place = {"parent": parent, "root_id": parent.root_id, "depth": parent.depth + 1}
     ended = {"ended": "cancelled", "ended_at": timezone.now(), "ended_with_parent": True}
-    return {**place, **ended} if parent.ended in ("cancelled", "stopped") else place
+    return {**place, **ended} if parent.ended == "cancelled" or _is_stopped(parent) else place
 
 
 def _adopt(run: Run, parent: Run) -> None:

@@ -111,3 +111,19 @@ def test_a_denial_sent_again_with_stop_run_is_not_taken_for_a_repeat(world):
     world.decide(approval, "deny")
 
     world.decide(approval, "deny", stop_run=True, expect="not_pending")
+
+
+def test_only_an_operator_lifts_a_reviewers_stop(world):
+    cut_off, finished = child_of(world, "cut-off"), child_of(world, "finished")
+    ids = {run["key"]: run["id"] for run in world.get("/runs")["results"]}
+    world.post(f"/runs/{ids[finished]}/events", {"events": [{"id": "end", "type": "finished", "status": "completed"}]})
+    world.decide(world.propose(), "deny", stop_run=True)
+
+    for key in ("run-1", cut_off, finished):
+        world.post(f"/runs/{ids[key]}/assign", {"worker": "again"}, expect="run_stopped")
+        assert world.audit({"id": ids[key]})[-1].facts["code"] == "run_stopped"
+        assert world.propose("get_order", run=child_of(world, f"below-{key}", key))["reason_code"] == "run_ended"
+
+    world.post(f"/runs/{ids['run-1']}/assign", {"worker": "anyone"}, who="omar")
+    epoch = world.post(f"/runs/{ids['run-1']}/assign", {"worker": "again"})["epoch"]
+    assert world.propose("get_order", epoch=epoch)["status"] == "approved"
