@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Collection, Iterator, Sequence
+from decimal import Decimal
 from typing import Any
 
 import jsonpatch
@@ -9,7 +10,8 @@ from jsonpointer import JsonPointer, JsonPointerException, resolve_pointer
 
 from core import jsontext
 from core.errors import Invalid
-from core.pointers import overlaps
+from core.pointers import leaves, overlaps
+from core.schemas import parse_money
 
 LARGEST_ARGUMENTS = 2 * 2**20
 
@@ -39,6 +41,27 @@ def apply_edit(
     if any(_value_at(edited, lock) != _value_at(arguments, lock) for lock in locked):
         raise Invalid("An edit cannot move a redacted value.", pointer="/changes")
     return edited, plain
+
+
+def cost_after(cost: Decimal, proposed: dict[str, Any], edited: dict[str, Any]) -> Decimal:
+    """An estimate that is one of the arguments, in whole units or in cents, rises with an edit of that argument.
+
+    It never falls, since the likeness may be chance.
+    """
+    raised = (
+        (_amount(_value_at(edited, pointer)) or 0) / per_unit
+        for pointer, value in leaves(proposed)
+        for per_unit in (Decimal(1), Decimal(100))
+        if cost and _amount(value) == cost * per_unit
+    )
+    return max([cost, *raised])
+
+
+def _amount(value: Any) -> Decimal | None:
+    try:
+        return parse_money(value)
+    except ValueError:
+        return None
 
 
 def _plain_steps(document: Any, operation: Operation) -> Iterator[Operation]:

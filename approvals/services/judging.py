@@ -8,8 +8,10 @@ from typing import Any
 
 from accounts.models import Workspace
 from approvals.models import Approval
+from approvals.rules.edits import cost_after
 from approvals.rules.states import DenialCode
 from approvals.schemas import Action
+from approvals.selectors import original_arguments
 from approvals.services.ledger import Ledger
 from core.canonical import canonical_bytes, fingerprint
 from core.encryption import keyed_hash
@@ -77,7 +79,9 @@ def digest_of(workspace_id: str, value: Any) -> str:
 def facts_of(approval: Approval, now: datetime, arguments: dict[str, Any] | None = None) -> list[Facts]:
     """One for each step of a plan, else one. The estimated cost of a plan is that of the whole."""
     own = {"tool": approval.tool, "arguments": approval.arguments if arguments is None else arguments}
-    agent = approval.agent
+    agent, cost = approval.agent, approval.estimated_cost
+    if cost and (arguments is not None or approval.changes):
+        cost = cost_after(cost[0], original_arguments(approval) or {}, arguments or approval.arguments), cost[1]
     return [
         Facts(
             action["tool"],
@@ -86,7 +90,7 @@ def facts_of(approval: Approval, now: datetime, arguments: dict[str, Any] | None
             agent.name,
             agent.owner.email if agent.owner else None,
             approval.requested_by or None,
-            approval.estimated_cost,
+            cost,
             now,
         )
         for action in approval.steps or [{**own, "destination": approval.destination}]

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from decimal import Decimal
-from functools import lru_cache
+from functools import lru_cache, reduce
 from typing import Any, Literal, NamedTuple
 
 from policies.rules import redaction
@@ -113,16 +113,20 @@ class Policy:
         return self._within_budgets(judgement, usage) if self.limits and outcome != "deny" else judgement
 
     def _first_fitting(self, facts: Facts, totals: Totals, usage: Usage) -> tuple[Rule, tuple[Step, ...]]:
+        """A rule that cannot be evaluated may stop an action, but never lets one through."""
         trace: list[Step] = []
+        fitting: list[Rule] = []
         scope = None
         for rule in self._concerning(facts.tool)[0]:
             if rule.when:
                 scope = scope or self.scope(facts, totals, usage)
             trace.append(step := try_rule(rule, scope, totals))
-            # A rule that cannot be evaluated may stop an action, but never lets one through.
             if step.result == "fits" or (step.result == "error" and rule.then != "allow"):
-                return rule, tuple(trace)
-        return self.default, tuple(trace)
+                fitting.append(rule)
+                # A review rule that failed might not have fitted, so the rules after it have their say too.
+                if step.result == "fits" or rule.then == "deny":
+                    break
+        return _strictest(fitting) if fitting else self.default, tuple(trace)
 
     def _within_budgets(self, judgement: Judgement, usage: Usage) -> Judgement:
         # The limit on waiting requests comes last, since another limit may be what makes this one wait.
@@ -175,6 +179,13 @@ def try_rule(rule: Rule, scope: Scope | None, totals: Totals) -> Step:
     except EvaluationError as error:
         causes = (cause for name in rule.totals_read if isinstance(cause := totals.get(name), str))
         return Step(rule.name, "error", next(causes, str(error)) or "unknown error")
+
+
+def _strictest(fitting: list[Rule]) -> Rule:
+    """All but the last are review rules that could not be evaluated."""
+    if len(fitting) == 1 or fitting[-1].then == "deny":
+        return fitting[-1]
+    return replace(fitting[0], terms=reduce(Terms.merged, (rule.terms for rule in fitting if rule.then == "review")))
 
 
 def _numbers(totals: Totals) -> dict[str, float]:

@@ -13,6 +13,12 @@ from policies.rules.facts import Facts
 from policies.rules.format import ExampleShape, SampleShape
 from policies.rules.policy import Judgement, Policy, Rule, Step, Totals, Usage, try_rule
 
+_ON_ERROR = {
+    "allow": "it is passed over, and a person must decide",
+    "review": "it counts as fitting, and a later rule may still deny it or add stages",
+    "deny": "it counts as fitting",
+}
+
 
 class Explanation(NamedTuple):
     rule: str
@@ -83,8 +89,7 @@ def _explain(
     if not step:
         return Explanation(rule.name, "not_reached", "The action was settled before this rule.")
     if step.error:
-        so = "it is passed over, and a person must decide" if rule.then == "allow" else "it counts as fitting"
-        return Explanation(rule.name, "error", f"It cannot be evaluated ({step.error}), so {so}.")
+        return Explanation(rule.name, "error", f"It cannot be evaluated ({step.error}), so {_ON_ERROR[rule.then]}.")
     if not rule.when:
         return Explanation(rule.name, step.result, "It has no condition.")
     rows = conditions_in(rule.when.source)

@@ -213,3 +213,22 @@ def test_a_redacted_path_does_not_touch_a_forms_keywords(world):
     world.publish({**POLICY, "tools": {"ask": {"redact": ["/type"]}}})
 
     assert world.propose("ask", {"type": "private"}, form=FORM)["form"] == FORM
+
+
+@pytest.mark.parametrize(("proposed", "edited"), [(80, 900), ("80.00", "900.00"), (8000, 90000)])
+def test_an_edit_of_the_amount_meets_the_rules_on_the_estimated_cost(world, proposed, edited):
+    dear = {"name": "dear", "when": "estimated_cost.amount > 500", "then": "review", "stages": [{"group": "finance"}]}
+    world.publish({**with_edits("direct"), "rules": [dear]})
+    approval = world.propose("pay", {"sum": proposed, "lines": 2}, estimated_cost={"amount": "80", "currency": "USD"})
+
+    raised = world.edit(approval, sum=edited)
+    assert (raised["status"], [one["group"] for one in raised["stages"]]) == ("pending", ["support-leads", "finance"])
+
+
+def test_a_total_of_estimated_costs_follows_edits_upwards_only(world):
+    world.publish({**POLICY, "totals": {"spent": {"sum": "estimated_cost.amount"}}})
+    approval = world.propose("pay", {"sum": 80, "lines": 2}, estimated_cost={"amount": "80", "currency": "USD"})
+
+    for change, total in (({"lines": 900}, 80), ({"sum": 200}, 200), ({"lines": 1}, 200), ({"sum": 5}, 80)):
+        approval = world.edit(approval, **change)
+        assert float(Tally.objects.get().amount) == total

@@ -212,3 +212,25 @@ def test_terms_survive_storage_and_merging_never_asks_fewer_people(one, other):
 def test_a_title_is_filled_from_the_arguments(title, expected):
     policy = compiled(tools={"refund": {"title": title}})
     assert policy.title("refund", {"amount": 620, "to": {"city": "Oslo"}, "items": ["a", "b"]}) == expected
+
+
+SMALL = {"name": "small", "when": "args.amount <= 500", **LEADS}
+FINANCE = {"then": "review", "stages": [{"group": "finance"}]}
+
+
+@pytest.mark.parametrize(
+    ("later", "rule", "groups"),
+    [
+        ([{"then": "deny"}], "rule 2", None),
+        ([{"when": "args.amount > 500", "then": "deny"}], "rule 2", None),
+        ([{"when": "false", "then": "deny"}], "small", ["leads"]),
+        ([{"then": "allow"}, {"then": "deny"}], "small", ["leads"]),
+        ([FINANCE, {"then": "deny"}], "small", ["leads", "finance"]),
+        ([{"when": "args.amount > 500", **FINANCE}], "small", ["leads", "finance"]),
+    ],
+)
+def test_a_review_rule_that_fails_does_not_shield_an_action_from_later_rules(later, rule, groups):
+    judgement = judge(compiled(rules=[SMALL, *later]), arguments={"amount": "9000"})
+    asked = [stage.group for stage in judgement.terms.stages] if judgement.outcome == "review" else None
+    assert (judgement.rule, judgement.outcome, asked) == (rule, "review" if groups else "deny", groups)
+    assert "“small” could not be evaluated" in judgement.errors[0]
