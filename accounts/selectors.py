@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from datetime import date, datetime, time, timedelta
+from datetime import date, time, timedelta
 from zoneinfo import ZoneInfo
 
 from django.db.models import QuerySet
@@ -43,16 +43,15 @@ def members_by_group(workspace: Workspace) -> dict[str, list[PersonFacts]]:
     return dict(sorted(groups.items()))
 
 
-def add_working_time(workspace: Workspace, start: datetime, duration: timedelta) -> datetime:
+def working_hours_of(workspace: Workspace) -> WorkingHours:
     stored = workspace.working_hours
-    hours = WorkingHours(
+    return WorkingHours(
         zone=ZoneInfo(workspace.time_zone),
         days=frozenset(stored["days"]),
         start=time.fromisoformat(stored["start"]),
         end=time.fromisoformat(stored["end"]),
         holidays=frozenset(map(date.fromisoformat, stored["holidays"])),
     )
-    return hours.add(start, duration)
 
 
 def time_zone_of(person: Person) -> ZoneInfo:

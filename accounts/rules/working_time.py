@@ -1,6 +1,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
+from itertools import takewhile
 from zoneinfo import ZoneInfo
 
 DAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
@@ -30,6 +31,12 @@ class WorkingHours:
                 return begins + duration
             duration -= closes - begins
         return start + _HORIZON
+
+    def between(self, start: datetime, end: datetime) -> timedelta:
+        """The working time that passes from one moment to a later one."""
+        shifts = takewhile(lambda shift: shift[0] < end, self._shifts(start))
+        parts = (min(closes, end) - max(opens, start) for opens, closes in shifts if closes > start)
+        return sum(parts, timedelta(0))
 
     def _shifts(self, start: datetime) -> Iterator[tuple[datetime, datetime]]:
         first = start.astimezone(self.zone).date() - _DAY

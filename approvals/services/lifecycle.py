@@ -6,7 +6,7 @@ from typing import Any
 
 from accounts.actors import Actor
 from accounts.models import Workspace
-from accounts.selectors import add_working_time, directory
+from accounts.selectors import directory, working_hours_of
 from approvals import signals
 from approvals.models import Approval, Tally
 from approvals.rules import duties
@@ -19,7 +19,7 @@ from policies.rules import Terms
 
 
 def later(workspace: Workspace, terms: Terms, start: datetime, duration: timedelta) -> datetime:
-    return add_working_time(workspace, start, duration) if terms.working_hours else start + duration
+    return working_hours_of(workspace).add(start, duration) if terms.working_hours else start + duration
 
 
 def ask(workspace: Workspace, approval: Approval, now: datetime, *, no_later_than: datetime | None = None) -> None:

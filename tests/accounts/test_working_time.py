@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from accounts import services
 from accounts.rules.working_time import DAYS, WorkingHours
-from accounts.selectors import add_working_time
+from accounts.selectors import working_hours_of
 
 BERLIN = ZoneInfo("Europe/Berlin")
 OFFICE = WorkingHours(BERLIN, frozenset(DAYS[:5]), time(9), time(17), frozenset({date(2027, 5, 6)}))
@@ -38,6 +38,7 @@ def test_working_time(hours, start, length, end):
     *[st.timedeltas(timedelta(seconds=1), timedelta(days=9))] * 2,
 )
 def test_working_time_adds_up(start, first, second):
+    assert OFFICE.between(start, OFFICE.add(start, first)) == first
     assert ALWAYS.add(start, first) == start + first
     for hours in (OFFICE, NIGHTS):
         assert hours.add(hours.add(start, first), second) == hours.add(start, first + second)
@@ -47,4 +48,4 @@ def test_a_workspace_counts_in_its_own_hours(team):
     shell = team.shell
     services.update_workspace(shell, time_zone="america/new york", working_hours={"start": "8:00", "end": "12:00"})
     friday = datetime.fromisoformat("2027-03-12T11:00-05:00")
-    assert add_working_time(shell.workspace, friday, timedelta(hours=2)).isoformat() == "2027-03-15T13:00:00+00:00"
+    assert working_hours_of(shell.workspace).add(friday, timedelta(hours=2)).isoformat() == "2027-03-15T13:00:00+00:00"

@@ -1,5 +1,7 @@
-from datetime import timedelta
+from datetime import datetime, timedelta
 
+import pytest
+import time_machine
 from django.urls import reverse
 from django.utils import timezone
 
@@ -157,3 +159,28 @@ def test_the_request_shows_who_was_told(world, sweep):
     approval = world.propose(requested_by="dana@example.com")
     sweep()
     assert "Who was told Ana · asked to decide · queued" in review(world, "ana", approval).text
+
+
+@pytest.mark.parametrize(
+    ("rule", "first_stage_takes", "reminded_at"),
+    [
+        pytest.param({}, 0, "2027-01-11T11:00Z", id="halfway"),
+        pytest.param({"remind_after": "3h"}, 0, "2027-01-11T10:00Z", id="as the rule says"),
+        pytest.param({}, 70, "2027-01-11T14:00Z", id="halfway through what a later stage has left"),
+    ],
+)
+def test_a_reminder_counts_working_hours_over_a_weekend(db, sweep, rule, first_stage_takes, reminded_at):
+    stages = [{"group": "support-leads"}, {"group": "managers"}]
+    default = {"then": "review", "stages": stages, "deadline": "8h", "working_hours": True, **rule}
+    with time_machine.travel(datetime.fromisoformat("2027-01-08T15:00Z"), tick=False) as traveller:  # a Friday
+        world = World(policy={"default": default})
+        approval = world.propose(requested_by="dana@example.com")
+        assert approval["deadline"] == "2027-01-11T15:00:00.000Z"
+        traveller.shift(timedelta(hours=first_stage_takes))
+        world.decide(approval)
+        sweep()
+
+        traveller.move_to(datetime.fromisoformat(reminded_at) - timedelta(minutes=1))
+        assert sweep() == []
+        traveller.shift(timedelta(minutes=2))
+        assert [(mail.to, mail.subject[:8]) for mail in sweep()] == [("max", "Reminder")]

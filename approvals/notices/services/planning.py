@@ -11,7 +11,7 @@ from django.db.models import QuerySet, prefetch_related_objects
 from django.utils import timezone
 
 from accounts.models import Workspace
-from accounts.selectors import directory
+from accounts.selectors import directory, working_hours_of
 from approvals.models import Approval
 from approvals.notices.models import CHAT, Notice, Preference
 from approvals.notices.rules import Kind, timing
@@ -167,7 +167,10 @@ def _reminder_at(approval: Approval, workspace: Workspace) -> datetime | None:
     if terms.remind_after:
         return later(workspace, terms, start, terms.remind_after)
     halfway = timing.halfway(start, approval.deadline)
-    return later(workspace, terms, start, terms.deadline / 2) if halfway and terms.working_hours else halfway
+    if halfway and terms.working_hours:
+        hours = working_hours_of(workspace)
+        return hours.add(start, hours.between(start, approval.deadline) / 2)
+    return halfway
 
 
 def _next_look(approval: Approval, moments: Iterable[datetime | None], now: datetime) -> datetime | None:
