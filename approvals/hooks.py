@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator
 
+from django.db import connection
 from django.db.models import Exists, OuterRef, Q
 from django.utils import timezone
 
@@ -15,9 +16,10 @@ from approvals.services import closing, lifecycle, recounting, staffing, trail
 from core.background import wake
 from core.wakeups import rechecks
 from deliveries.models import Delivery
-from deliveries.signals import attempted
+from deliveries.signals import attempted, recording
 from policies.rules import Policy
 from policies.signals import published
+from runs.services import lock_root
 from runs.signals import run_ended, visible_runs
 
 run_ended.register(closing.close_with_runs)
@@ -32,6 +34,14 @@ def _look_at_staffing(workspace: Workspace) -> None:
 @published.register
 def _count_past_actions(workspace: Workspace, policy: Policy) -> None:
     recounting.count_past_actions(workspace.id, policy)
+
+
+@recording.register
+def _lock_run_first(delivery: Delivery) -> None:
+    """Its receipt will need the run's row, and whoever holds that may be waiting for the delivery's."""
+    if delivery.type == "approval.resolved" and connection.features.has_select_for_update:
+        for root_id in Approval.objects.filter(pk=delivery.subject_id).values_list("root_id", flat=True):
+            lock_root(root_id)
 
 
 @attempted.register

@@ -7,10 +7,11 @@ from approvals.services.discussing import comment, reroute
 from approvals.services.effects import reconcile, report
 from approvals.services.internal import ask_internally, carry_out
 from approvals.services.proposing import Proposed, propose, propose_many
+from approvals.services.redelivering import redeliver
 from approvals.services.restoring import hold_after_restore, release
 from approvals.services.revising import reopen, why_reopenable
 from approvals.services.timers import catch_up_workspace
-from approvals.services.transitions import look_at, redeliver
+from approvals.services.transitions import look_at
 
 __all__ = [
     "Grant",

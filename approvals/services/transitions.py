@@ -11,13 +11,11 @@ from accounts.actors import Actor
 from accounts.selectors import directory
 from approvals.models import Approval
 from approvals.rules import duties
-from approvals.rules.states import Status
 from approvals.selectors import case_of, visible_approval, visible_approvals
-from approvals.services import resumes, timers, trail
+from approvals.services import timers, trail
 from audit.services import record_alone
 from core.errors import Conflict, Forbidden, NotFound, Refusal
 from core.transactions import write
-from deliveries import services as deliveries
 
 
 def look_at(actor: Actor, approval_id: str) -> Approval:
@@ -59,22 +57,6 @@ def note_refusal(actor: Actor, approval: Approval, attempted: str, refusal: Refu
 def require_agent(actor: Actor, *, or_role: str = "") -> None:
     if actor.kind == "person" and not (or_role and actor.has(or_role)):
         raise Forbidden("forbidden", f"This is for the agent{f' or an {or_role}' if or_role else ''}.")
-
-
-def redeliver(actor: Actor, approval_id: str) -> Approval:
-    with transition(actor, approval_id, "redeliver") as (approval, _):
-        actor.require("operator")
-        if approval.status in (Status.PENDING, Status.SUPERSEDED) or not approval.runtime:
-            raise Conflict("nothing_to_deliver", "Only a resolved request with a runtime has a resume.")
-        if (stored := approval.delivery) is None:
-            resumes.send_resume(approval)
-            trail.note(actor, "redelivered", approval, delivery=approval.delivery_id)
-    if stored:
-        # Outside the run's lock: recording an attempt takes the delivery's row first, and then the run's.
-        with write():
-            deliveries.redeliver(actor, stored.id)
-            trail.note(actor, "redelivered", approval, delivery=stored.id)
-    return visible_approval(actor, approval_id)
 
 
 def _unseen(actor: Actor, approval_id: str, attempted: str) -> NotFound:

@@ -39,7 +39,7 @@ def lease_due(queue: QuerySet[Delivery], duration: timedelta, limit: int = 1) ->
 def record_success(attempt: Delivery, detail: str, *, kept: bool = False) -> Delivery | None:
     """A success counts even after its lease: the receiver has the message."""
     with write():
-        if (delivery := _locked(attempt)) is None:
+        if (delivery := locked(attempt)) is None:
             return None
         now = timezone.now()
         _add_attempt(attempt, detail, ended=now, succeeded=True)
@@ -56,7 +56,7 @@ def record_success(attempt: Delivery, detail: str, *, kept: bool = False) -> Del
 def record_failure(attempt: Delivery, error: SendError) -> Delivery | None:
     """A failure counts only while its attempt is the latest."""
     with write():
-        if (delivery := _locked(attempt)) is None:
+        if (delivery := locked(attempt)) is None:
             return None
         now = timezone.now()
         _add_attempt(attempt, error.detail, ended=now, status=error.status)
@@ -85,8 +85,9 @@ def hurry(queue: QuerySet[Delivery]) -> None:
             Delivery.objects.filter(pk__in=free).update(due_at=AT_ONCE)
 
 
-def _locked(attempt: Delivery) -> Delivery | None:
-    """None if it was erased meanwhile."""
+def locked(attempt: Delivery) -> Delivery | None:
+    """The delivery as it is now, or None if it was erased meanwhile."""
+    signals.recording(attempt)
     return Delivery.objects.select_for_update().defer("payload").filter(pk=attempt.pk).first()
 
 

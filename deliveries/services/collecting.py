@@ -12,7 +12,7 @@ from core.transactions import write
 from deliveries import selectors
 from deliveries.errors import SendError
 from deliveries.models import Delivery, Runtime
-from deliveries.services.attempts import lease_due, record_failure, record_success
+from deliveries.services.attempts import lease_due, locked, record_failure, record_success
 
 DEFAULT_LEASE = timedelta(minutes=1)
 LONGEST_LEASE = timedelta(hours=1)
@@ -34,8 +34,8 @@ def collect(
 
 def acknowledge(actor: Actor, delivery_id: str, error: str | None = None) -> Delivery:
     with write():
-        delivery = _own(actor).select_for_update().defer("payload").filter(pk=delivery_id, attempts__gt=0).first()
-        if delivery is None:
+        taken = _own(actor).defer("payload").filter(pk=delivery_id, attempts__gt=0).first()
+        if (delivery := taken and locked(taken)) is None:
             raise NotFound
         if error is None and delivery.state != Delivery.State.DELIVERED:
             return record_success(delivery, "The worker acknowledged it.") or delivery

@@ -1,6 +1,7 @@
 """Races, on PostgreSQL: SQLite's single writer would hide a missing lock."""
 
 import threading
+import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -9,7 +10,11 @@ import pytest
 from django.db import connection
 
 from approvals import tasks
+from approvals.evidence.erasure import erase_run
 from approvals.models import Approval
+from deliveries import services as deliveries
+from deliveries import signals
+from deliveries.models import Delivery
 from tests.approvals.test_limits import TOTALS
 from tests.support.world import POLICY, World
 
@@ -116,3 +121,38 @@ def test_a_budget_holds_against_32_proposals_at_once(world, per):
         [proposing(world, "one" if per["per"] == "run" else f"run-{n}", str(n), "get_order") for n in range(32)]
     )
     assert Counter(answer.json()["reason_code"] for answer in answers) == {None: 5, "budget_exceeded": 27}
+
+
+@pytest.mark.parametrize("rival", ["redeliver", "erase"])
+def test_recording_a_delivery_does_not_deadlock_with_a_change_to_its_request(world, monkeypatch, rival):
+    """The rival starts once the delivery's row is locked, and the recording goes on once the rival waits for a lock."""
+    approval, recording = world.approved(), threading.Event()
+    (delivery,) = deliveries.collect(world.actor("support"), limit=1)
+
+    def hold_until_the_rival_waits(_):
+        recording.set()
+        for _ in range(3000):
+            with connection.cursor() as cursor:
+                cursor.execute(
+                    "SELECT 1 FROM pg_locks WHERE NOT granted AND pg_backend_pid() = ANY(pg_blocking_pids(pid))"
+                )
+                if cursor.fetchone():
+                    return
+            time.sleep(0.01)
+        pytest.fail("The rival never waited.")
+
+    def acknowledge():
+        deliveries.acknowledge(world.actor("support"), delivery.id)
+
+    def change():
+        assert recording.wait(30)
+        if rival == "redeliver":
+            world.act(approval, "redeliver", who="omar")
+        else:
+            erase_run(world.system, approval["run_id"])
+
+    monkeypatch.setattr(signals.attempted, "_listeners", [hold_until_the_rival_waits, *signals.attempted._listeners])
+    at_once([acknowledge, change])
+
+    stored = Delivery.objects.get(pk=delivery.id)
+    assert (stored.state, bool(stored.payload)) == (("pending", True) if rival == "redeliver" else ("delivered", False))

@@ -1,0 +1,23 @@
+"""An operator has a request's resume sent again."""
+
+from accounts.actors import Actor
+from approvals.models import Approval
+from approvals.rules.states import Status
+from approvals.selectors import visible_approval
+from approvals.services import resumes, trail
+from approvals.services.transitions import transition
+from core.errors import Conflict
+from deliveries import services as deliveries
+
+
+def redeliver(actor: Actor, approval_id: str) -> Approval:
+    with transition(actor, approval_id, "redeliver") as (approval, _):
+        actor.require("operator")
+        if approval.status in (Status.PENDING, Status.SUPERSEDED) or not approval.runtime:
+            raise Conflict("nothing_to_deliver", "Only a resolved request with a runtime has a resume.")
+        if approval.delivery is None:
+            resumes.send_resume(approval)
+        else:
+            deliveries.redeliver(actor, approval.delivery.id)
+        trail.note(actor, "redelivered", approval, delivery=approval.delivery_id)
+    return visible_approval(actor, approval_id)
