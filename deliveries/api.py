@@ -7,7 +7,7 @@ from core import jsontext, wakeups
 from core.api import ApiView, list_of, operation, reply
 from deliveries import services
 from deliveries.models import Delivery
-from deliveries.schemas import Acknowledged, Acknowledgement, Resume, ResumesQuery
+from deliveries.schemas import Acknowledged, Acknowledgement, CollectedResume, ResumesQuery
 from deliveries.services.queueing import COLLECTOR_KEY
 
 _LONGEST_WAIT = 60.0
@@ -21,7 +21,7 @@ class Resumes(ApiView):
         "collect_resumes",
         "Take this agent's resumes from its poll runtimes",
         query=ResumesQuery,
-        replies={200: list_of(Resume)},
+        replies={200: list_of(CollectedResume)},
         refusals=("agents_only", "not_a_poll_runtime"),
     )
     def get(self, request: Request) -> HttpResponse:

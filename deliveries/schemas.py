@@ -70,7 +70,7 @@ class ResumesQuery(Shape):
     runtime: Name | None = Field(None, description="Take only this runtime's.")
 
 
-class Resume(BaseModel):
+class CollectedResume(BaseModel):
     """`type`, `timestamp` and `data` are what a webhook would carry, and `id` is its `webhook-id`."""
 
     id: str

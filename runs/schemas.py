@@ -76,8 +76,11 @@ class Assignment(Shape):
     worker: Name
 
 
-class Cancellation(Shape):
+class RunCancellation(Shape):
     reason: Text = ""
+
+
+Cancellation = RunCancellation
 
 
 class ScheduleShape(Shape):
