@@ -21,6 +21,7 @@ from rest_framework.views import APIView
 
 from core import jsontext
 from core.errors import Invalid, NotFound, Refusal, Throttled, TooLarge, Unavailable
+from core.pointers import pointer_to
 from core.problems import problem, refusal_with, reply
 from core.schemas import S, Shape, parse
 
@@ -66,6 +67,7 @@ class ApiView(APIView):
     content_negotiation_class = _AlwaysJson
     metadata_class = None
     max_body = MAX_BODY
+    _query_was_read = False
 
     @property
     def actor(self) -> Any:
@@ -84,7 +86,19 @@ class ApiView(APIView):
 
     def query(self, shape: type[S]) -> S:
         """The query string as a shape. A parameter left empty counts as absent."""
-        return parse(shape, {name: value for name, value in self.request.query_params.items() if value != ""})
+        self._query_was_read = True
+        given = {name: set(values) - {""} for name, values in self.request.query_params.lists()}
+        for name, values in given.items():
+            if len(values) > 1:
+                raise Invalid(f"The parameter {name[:100]!r} is given twice. Give one.", pointer=pointer_to([name]))
+        return parse(shape, {name: values.pop() for name, values in given.items() if values})
+
+    def finalize_response(self, request: Request, response: Any, *args: Any, **kwargs: Any) -> Any:
+        # Not a refusal, since gateways add parameters of their own to calls that are otherwise sound.
+        if request.META.get("QUERY_STRING") and not self._query_was_read and response.status_code < 400:
+            response["Secondkey-Warning"] = "This route takes no query parameters, so they had no effect."
+            logger.warning("%s takes no query parameters, but was sent some.", type(self).__name__)
+        return super().finalize_response(request, response, *args, **kwargs)
 
     def check_permissions(self, request: Request) -> None:
         # Services check who may do what, so that no caller can skip it.

@@ -30,8 +30,10 @@ class Command(BaseCommand):
             raise CommandError(f"The database cannot be used: {error}") from error
 
 
-def read_file(name: str | Path) -> bytes:
+def read_file(name: str | Path, most: int) -> bytes:
+    """Stops one byte past `most`, so that the caller can refuse a huge file without holding it."""
     try:
-        return Path(name).read_bytes()
+        with Path(name).open("rb") as file:
+            return file.read(most + 1)
     except OSError as error:
         raise Invalid(f"Cannot read {name}: {error.strerror}.") from None

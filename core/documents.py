@@ -8,21 +8,21 @@ import math
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import yaml
 
 from core import jsontext
 from core.errors import FieldError, Invalid
-from core.pointers import pointer_to
 from core.schemas import S, parse
 
 MAX_BYTES = 2 * 2**20
 
 # Aliases let a small file stand for a huge one, so each value is charged as often as it is used.
 _COST_OF_A_VALUE = 8
-_MOST_GROWTH = 4
+MOST_GROWTH = 4
 _MOST_REREADINGS = 200
 _WANTS_TEXT = "This must be text."
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
@@ -31,13 +31,19 @@ _NUMBER = re.compile(r"[-+]?(0|[1-9][0-9]{0,4000})(?P<fraction>(\.[0-9]+)?([eE][
 _TEXT_TAGS = ("!", "tag:yaml.org,2002:str")
 _PLAIN_TAGS = (None, *(f"tag:yaml.org,2002:{kind}" for kind in ("int", "float", "bool", "null", "map", "seq")))
 _CONTROL = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x84\x86-\x9f\ud800-\udfff\ufffe\uffff]")
+# YAML takes a no-break space for a letter, so these are read as text although they look like a key or an item.
+_PASTED_KEY = re.compile("^\xa0|\xa0$|:\xa0|^-\xa0")
+_PASTED_LINE = re.compile("\xa0|-\xa0|[^ :]+:\xa0")
+_NO_BREAK_SPACE = "a no-break space, as text copied from a web page may. Use plain spaces."
 
 
-class _Place(NamedTuple):
-    line: int
-    column: int
+@dataclass(slots=True)
+class _Place:
+    line: int = 1
+    column: int = 1
     written: str | None = None
     """An unquoted scalar as it was typed."""
+    within: dict[str, "_Place"] | None = None
 
 
 class Document:
@@ -64,17 +70,15 @@ class Document:
         return Invalid("\n".join(fault["detail"] for fault in faults), errors=faults, code=error.code)
 
     def _placed(self, fault: FieldError) -> str:
-        pointer = fault["pointer"]
-        while pointer and pointer not in self._places:
-            pointer = pointer.rpartition("/")[0]
-        line, column, _ = self._places.get(pointer, _Place(1, 1))
+        place = self._nearest(fault["pointer"])
         where = f" ({fault['pointer']})" if fault["pointer"] else ""
-        return f"At line {line}, column {column}{where}: {fault['detail']}"
+        return f"At line {place.line}, column {place.column}{where}: {fault['detail']}"
 
     def _read_as_text(self, fault: FieldError) -> bool:
         """Where text is wanted, `1.10` and `true` mean what was typed."""
-        place = self._places.get(fault["pointer"])
-        if fault["detail"] != _WANTS_TEXT or not place or not place.written or not fault["pointer"]:
+        if fault["detail"] != _WANTS_TEXT or not fault["pointer"]:
+            return False
+        if not (place := self._nearest(fault["pointer"])).written:
             return False
         above, _, last = fault["pointer"].rpartition("/")
         parent = self._value_at(above)
@@ -88,13 +92,21 @@ class Document:
             value = value[_step(value, part)]
         return value
 
+    def _nearest(self, pointer: str) -> _Place:
+        place = self._top
+        for part in pointer.split("/")[1:]:
+            if not (below := place.within and place.within.get(_step(place.within, part))):
+                return _Place(place.line, place.column)
+            place = below
+        return place
+
     @cached_property
-    def _places(self) -> dict[str, _Place]:
-        places: dict[str, _Place] = {}
+    def _top(self) -> _Place:
+        top = _Place()
         # JSON is YAML, but for its tabs. The little JSON that is not keeps the places found so far.
         with suppress(Invalid):
-            _Reader(self.text.replace("\t", " ") if _is_json(self.text) else self.text, self._max_bytes, places).read()
-        return places
+            _Reader(self.text.replace("\t", " ") if _is_json(self.text) else self.text, self._max_bytes, top).read()
+        return top
 
 
 def read_document(source: bytes | str, *, max_bytes: int = MAX_BYTES) -> Document:
@@ -116,8 +128,11 @@ def write_yaml(data: Any) -> str:
 def _read(text: str, max_bytes: int) -> Any:
     if _is_json(text):
         # YAML's flow style starts the same way, and its reader can place more kinds of error.
-        with suppress(Invalid):
+        try:
             return jsontext.loads(text)
+        except Invalid as error:
+            if error.code == "too_large":
+                raise
         text = text.replace("\t", " ")
     if found := _CONTROL.search(text):
         problem = f"This is not a text file: it holds U+{ord(found[0]):04X}. Save it as UTF-8."
@@ -156,12 +171,26 @@ def _fault(mark: Any, problem: str) -> Invalid:
 def _advice(line: str, text: str) -> str:
     if line.startswith("```"):
         return "Remove the ``` lines around it."
+    if re.search("(?m)^ *//", text):
+        return "Remove the // comments. In YAML, a comment starts with #."
     if line.lstrip(" ").startswith("\t"):
         return "Indent with plain spaces, not tabs."
     if found := re.search("(?m)(^ *|[:-])\xa0", text):
         number = text.count("\n", 0, found.end()) + 1
-        return f"Line {number} has a no-break space, as text copied from a web page may. Use plain spaces."
+        return f"Line {number} has {_NO_BREAK_SPACE}"
     return "Check the indentation, and quote text that holds : # [ ] { } * or !."
+
+
+def _refuse_pasted(found: object, event: Any) -> None:
+    if found:
+        raise _fault(event.start_mark, f"This has {_NO_BREAK_SPACE}")
+
+
+def _below(place: _Place | None, name: str | int) -> _Place | None:
+    if place is None:
+        return None
+    place.within = place.within or {}
+    return place.within.setdefault(str(name), _Place())
 
 
 def _scalar(text: str) -> Any:
@@ -177,18 +206,21 @@ def _scalar(text: str) -> Any:
 class _Reader:
     """Builds plain data from YAML's events, refusing as soon as a limit is passed."""
 
-    def __init__(self, text: str, max_bytes: int, places: dict[str, _Place] | None = None) -> None:
+    def __init__(self, text: str, max_bytes: int, top: _Place | None = None) -> None:
+        """Each value's place is noted below `top`, if that is given."""
         self._text = text
         self._events: Iterator[Any] = yaml.parse(text, _LOADER)
-        self._places = places
+        self._top = top
         self._anchors: dict[str, tuple[Any, int]] = {}
-        self._allowance = max_bytes * _MOST_GROWTH
+        self._allowance = max_bytes * MOST_GROWTH
+        self._cost_of_a_value = max(_COST_OF_A_VALUE, self._allowance // jsontext.MOST_VALUES)
 
     def read(self) -> Any:
         data = None
         try:
             for event in self._events:
-                if not isinstance(event, yaml.NodeEvent) or (value := self._value(event, ())) is None:
+                top = self._top if data is None else None
+                if not isinstance(event, yaml.NodeEvent) or (value := self._value(event, 0, top)) is None:
                     continue
                 if data is not None:
                     raise _fault(event.start_mark, "A second document starts here. A file may hold only one.")
@@ -207,32 +239,37 @@ class _Reader:
             problem += f" {error.context} that starts on line {error.context_mark.line + 1}"
         return _fault(mark, f"{problem}. {_advice(line, self._text)}")
 
-    def _value(self, event: Any, path: tuple[str | int, ...], key: Any = None) -> Any:
-        self._note_place(event, path, key)
+    def _value(self, event: Any, depth: int, place: _Place | None, key: Any = None) -> Any:
+        plain = event.value if isinstance(event, yaml.ScalarEvent) and not event.style else None
+        if plain and "\xa0" in plain and not (key and key.start_mark.line == event.start_mark.line):
+            _refuse_pasted(_PASTED_LINE.match(plain), event)
+        if place:
+            mark = (key or event).start_mark
+            place.line, place.column, place.written = mark.line + 1, mark.column + 1, plain
         if isinstance(event, yaml.AliasEvent):
             return self._aliased(event)
         if event.tag not in _PLAIN_TAGS and event.tag not in _TEXT_TAGS:
             raise _fault(event.start_mark, f"The tag {event.tag[:60]} is not supported. Quote text that starts with !.")
         before = self._allowance
-        value = self._build(event, path)
+        value = self._build(event, depth, place)
         if event.anchor:
             self._anchors[event.anchor] = value, before - self._allowance
         return value
 
-    def _build(self, event: Any, path: tuple[str | int, ...]) -> Any:
+    def _build(self, event: Any, depth: int, place: _Place | None) -> Any:
         if isinstance(event, yaml.ScalarEvent):
-            self._spend(_COST_OF_A_VALUE + len(event.value), event)
+            self._spend(self._cost_of_a_value + len(event.value), event)
             if event.tag == "!":
                 raise _fault(event.start_mark, "YAML drops a leading !. Put this text in quotes.")
             return event.value if event.style or event.tag in _TEXT_TAGS else _scalar(event.value)
-        self._spend(_COST_OF_A_VALUE, event)
-        if len(path) >= jsontext.MAX_DEPTH:
+        self._spend(self._cost_of_a_value, event)
+        if depth >= jsontext.MAX_DEPTH:
             raise _fault(event.start_mark, f"This is nested more than {jsontext.MAX_DEPTH} levels deep.")
         if isinstance(event, yaml.MappingStartEvent):
-            return self._mapping(path)
-        return [self._value(item, (*path, index)) for index, item in enumerate(self._children())]
+            return self._mapping(depth + 1, place)
+        return [self._value(item, depth + 1, _below(place, index)) for index, item in enumerate(self._children())]
 
-    def _mapping(self, path: tuple[str | int, ...]) -> dict[str, Any]:
+    def _mapping(self, depth: int, place: _Place | None) -> dict[str, Any]:
         own: dict[str, Any] = {}
         inherited: dict[str, Any] = {}
         for key in self._children():
@@ -240,15 +277,16 @@ class _Reader:
                 raise _fault(key.start_mark, "A key must be plain text. Quote text that starts with {.")
             if key.value in own:
                 raise _fault(key.start_mark, f"The key {key.value[:100]!r} appears twice.")
+            _refuse_pasted(not key.style and _PASTED_KEY.search(key.value), key)
             self._spend(len(key.value), key)
-            value = self._value(next(self._events), (*path, key.value), key)
+            value = self._value(next(self._events), depth, _below(place, key.value), key)
             if key.value != "<<" or key.style:
                 own[key.value] = value
                 continue
             for source in value if isinstance(value, list) else [value]:
                 if not isinstance(source, dict):
                     raise _fault(key.start_mark, "Only mappings can be merged with <<.")
-                inherited = source | inherited
+                inherited |= {name: item for name, item in source.items() if name not in inherited}
         return inherited | own
 
     def _children(self) -> Iterator[Any]:
@@ -269,12 +307,6 @@ class _Reader:
         if self._allowance < 0:
             raise _fault(event.start_mark, "The file holds too many values, counting each alias as what it stands for.")
 
-    def _note_place(self, event: Any, path: tuple[str | int, ...], key: Any) -> None:
-        if self._places is not None:
-            mark = (key or event).start_mark
-            written = event.value if isinstance(event, yaml.ScalarEvent) and not event.style else None
-            self._places[pointer_to(path)] = _Place(mark.line + 1, mark.column + 1, written)
-
 
 class _Writer(yaml.SafeDumper):
     def ignore_aliases(self, data: Any) -> bool:
@@ -285,7 +317,7 @@ class _Writer(yaml.SafeDumper):
 
     def represent_text(self, text: str) -> yaml.Node:
         style = "|" if "\n" in text else None if isinstance(_scalar(text), str) else "'"
-        return self.represent_scalar("tag:yaml.org,2002:str", text, '"' if "\x85" in text else style)
+        return self.represent_scalar("tag:yaml.org,2002:str", text, '"' if "\x85" in text or "\xa0" in text else style)
 
     def represent_items(self, items: list[Any]) -> yaml.Node:
         flat = not any(isinstance(item, dict | list) for item in items)

@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from datetime import UTC, date, datetime
 from decimal import Decimal
+from itertools import repeat
 from typing import Any, NoReturn
 
 from core.errors import Invalid
@@ -13,9 +14,14 @@ from core.pointers import leaves
 
 MAX_DEPTH = 64
 MAX_INTEGER_DIGITS = 4300
+MOST_VALUES = 2_000_000
+"""A value takes two bytes to send and a hundred to hold."""
+LONGEST_PATHS = 100_000_000
+"""The keys above each value, added up. Pointers repeat them, so a small body could stand for gigabytes."""
 
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 _TOO_DEEP = f"The JSON is nested more than {MAX_DEPTH} levels deep."
+_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
 
 loads_trusted = json.loads
 
@@ -24,16 +30,19 @@ def loads(source: bytes | str) -> Any:
     """Parse JSON from outside, refusing whatever two parsers might read differently."""
     try:
         text = source.decode("utf-8-sig") if isinstance(source, bytes) else source
+        if (marks := _marks(text)) > MOST_VALUES:
+            _check_count(text)
         value = _DECODER.decode(text)
     except UnicodeDecodeError as error:
         raise Invalid(f"The JSON is not UTF-8 (at byte {error.start}).") from None
     except json.JSONDecodeError as error:
-        raise Invalid(f"Not valid JSON: {error.msg} (line {error.lineno}, column {error.colno}).") from None
+        place = f"line {error.lineno}, column {error.colno}"
+        raise Invalid(f"Not valid JSON: {error.msg} ({place}).{_advice(error.doc, error.pos)}") from None
     except RecursionError:
         raise Invalid(_TOO_DEEP) from None
     except ValueError:
         raise Invalid(f"An integer has more than {MAX_INTEGER_DIGITS:,} digits.") from None
-    if text.count("{") + text.count("[") > MAX_DEPTH:
+    if marks > MAX_DEPTH:
         check_depth(value)
     return value
 
@@ -48,12 +57,19 @@ def format_time(moment: datetime) -> str:
 
 
 def check_depth(value: Any) -> None:
-    level = [value]
-    for _ in range(MAX_DEPTH + 1):
-        containers = [item for item in level if isinstance(item, dict | list)]
-        if not containers:
+    level, path_lengths = [(value, 0)] if isinstance(value, dict | list) else [], 0
+    for _ in range(MAX_DEPTH):
+        path_lengths += sum(len(container) * above for container, above in level)
+        if path_lengths > LONGEST_PATHS:
+            raise Invalid("The JSON has very long keys above very many values.", code="too_large")
+        level = [
+            (child, above + len(str(key)))
+            for container, above in level
+            for key, child in (container.items() if isinstance(container, dict) else zip(repeat(""), container))
+            if isinstance(child, dict | list)
+        ]
+        if not level:
             return
-        level = [child for item in containers for child in (item.values() if isinstance(item, dict) else item)]
     raise Invalid(_TOO_DEEP)
 
 
@@ -81,6 +97,30 @@ def refuse_unstorable(value: Any, at: str) -> None:
         if found := _UNSTORABLE.search(pointer + (leaf if isinstance(leaf, str) else "")):
             kind = "a NUL character" if found[0] == "\x00" else "half of a surrogate pair"
             raise Invalid(f"An action cannot hold {kind} (U+{ord(found[0]):04X}).", pointer=make_storable(pointer))
+
+
+def _marks(text: str) -> int:
+    """No fewer than the values in `text`, since what lies inside its strings is counted too."""
+    return text.count(",") + text.count("[") + text.count("{")
+
+
+def _check_count(text: str) -> None:
+    structure, strings = _STRING.subn("", text, count=2 * MOST_VALUES + 1)
+    if strings > 2 * MOST_VALUES or _marks(structure) > MOST_VALUES:
+        raise Invalid(f"The JSON holds more than {MOST_VALUES:,} values. Split it.", code="too_large")
+
+
+def _advice(text: str, position: int) -> str:
+    before, rest = text[max(position - 200, 0) : position].rstrip(), text[position : position + 3]
+    causes = {
+        "Remove the ``` lines around it.": rest == "```",
+        "JSON has no comments.": rest.startswith(("//", "/*", "#")),
+        "Remove the comma after the last item.": rest[:1] in ("]", "}", ",") and "," in (before[-1:], rest[0]),
+        "That is a no-break space. Use a plain one.": rest.startswith("\xa0"),
+        "Use straight double quotes.": rest.startswith(("'", "\u2018", "\u201c")),
+        "It seems to be UTF-16. Use UTF-8.": position < len("{ ") and "\x00" in rest,
+    }
+    return next((f" {advice}" for advice, fits in causes.items() if fits), "")
 
 
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """The `secondkey` command."""
 
+import logging
 import os
 import sys
 from importlib.metadata import version
@@ -10,6 +11,7 @@ from django.core.exceptions import ImproperlyConfigured
 from django.core.management import execute_from_command_line, get_commands, load_command_class
 
 from secondkey import datadir
+from secondkey.variables import warnings_about
 
 # These leave the data folder alone: they run on an auditor's laptop or in CI, or bring keys of their own.
 _WITHOUT_DATA_DIR = (["audit", "verify"], ["policy", "check"], ["restore"], ["crashtest"])
@@ -27,6 +29,7 @@ def main() -> None:
         django.setup()
     except (ImproperlyConfigured, OSError) as error:
         sys.exit(f"secondkey: {error}")
+    _warn_of_unknown_variables()
     if not arguments or (len(arguments) == 1 and arguments[0] in _HELP):
         sys.stdout.write(_usage())
         return
@@ -39,6 +42,11 @@ def _prepare(arguments: list[str]) -> None:
     offline = any(arguments[: len(words)] == words for words in _WITHOUT_DATA_DIR)
     if arguments and not offline and not _HELP.intersection(arguments):
         datadir.prepare_data_dir()
+
+
+def _warn_of_unknown_variables() -> None:
+    for warning in warnings_about(os.environ):
+        logging.getLogger("secondkey").warning(warning)
 
 
 def _keep_the_demo_apart() -> None:

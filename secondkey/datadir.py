@@ -1,5 +1,6 @@
 """The data folder: the SQLite database, the secret key made on first start, and the address last served."""
 
+import json
 import os
 import secrets
 import tempfile
@@ -18,10 +19,12 @@ def data_dir() -> Path:
 
 
 def stored(name: str) -> str:
+    """The file's text, in whatever encoding an editor or a shell saved it when it was copied to this machine."""
     try:
-        return (data_dir() / name).read_text().strip()
+        content = (data_dir() / name).read_bytes()
     except FileNotFoundError:
         return ""
+    return content.decode(json.detect_encoding(content), "replace").strip()
 
 
 def prepare_data_dir() -> None:
@@ -36,3 +39,5 @@ def prepare_data_dir() -> None:
         # A link appears whole or not at all, so two first starts agree on one key.
         with suppress(FileExistsError):
             os.link(draft.name, folder / SECRET_KEY_FILE)
+    if not stored(SECRET_KEY_FILE):
+        raise OSError(f"{folder / SECRET_KEY_FILE} is empty. Put the key back, or delete the file if there is no data.")

@@ -53,6 +53,8 @@ def _add(known: Known, erasures: Iterable[tuple[str, dict[str, Any]]]) -> None:
 def _in_file(path: Path, *, strict: bool) -> Iterator[tuple[str, dict[str, Any]]]:
     try:
         with path.open("rb") as file:
+            if strict and not file.peek(1):
+                raise Invalid(f"{path} is empty, so it names no erasure. Export it again, or leave it out.")
             for number, line in enumerate(lines_of(file), 1):
                 try:
                     yield from _in_line(line)

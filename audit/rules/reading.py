@@ -1,5 +1,7 @@
 """Reading evidence as shells and mail programs save it: any Unicode encoding, any line ends."""
 
+import email
+import email.policy
 import io
 import json
 import re
@@ -31,6 +33,7 @@ def checkpoints_in(text: str) -> list[dict[str, Any]]:
             found.append(value)
         return value
 
+    text = _body_of_mail(text) or text
     decoder, position = json.JSONDecoder(object_hook=collect), 0
     while opening := _OPENING.search(text, position):
         position = opening.end()
@@ -39,3 +42,12 @@ def checkpoints_in(text: str) -> list[dict[str, Any]]:
     if not found:
         raise Invalid("The checkpoint file holds no checkpoint. Save the text of the mail, or the body of the webhook.")
     return found
+
+
+def _body_of_mail(text: str) -> str:
+    """A mail that is saved whole has its long lines folded or in base64."""
+    if not re.search(r"(?im)^Content-Transfer-Encoding: *(quoted-printable|base64)", text):
+        return ""
+    body = email.message_from_string(text, policy=email.policy.default).get_body(("plain",))
+    content = body.get_payload(decode=True) if body else None
+    return content.decode(errors="replace") if isinstance(content, bytes) else ""

@@ -67,10 +67,10 @@ def verify_export(
                 visit(record)
         except Broken as fault:
             raise Broken(f"Line {number}: {fault.detail}") from None
+    if not closing and chain.seq is None:
+        raise Broken("The export is empty.")
     if not closing:
-        raise Broken(
-            f"Line {number + 1}: the tail was cut off after entry {chain.seq or 0}. No signed checkpoint follows."
-        )
+        raise Broken(f"Line {number + 1}: the tail was cut off after entry {chain.seq}. No signed checkpoint follows.")
     for checkpoint in kept:
         _check_covered(checkpoint, closing)
     return closing

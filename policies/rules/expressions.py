@@ -200,6 +200,8 @@ def _compile_problem(source: str, message: str) -> str:
         problem += suggestion(unknown[1], _VARIABLES)
     if re.search("[\u2018\u2019\u201c\u201d]", source):
         problem += " Use straight quotes, not curly ones."
+    if "\xa0" in source:
+        problem += " Use plain spaces, not no-break ones."
     line = f"line {found[1]}, " if "\n" in source else ""
     return f"At {line}character {max(int(found[2]), 1)} of the expression: {problem}"
 

@@ -5,12 +5,13 @@ import operator
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from decimal import Decimal
 from functools import lru_cache
-from itertools import combinations
+from itertools import combinations, islice
 from typing import Any, NamedTuple
 
 from core.durations import describe_duration
 from policies.rules.conditions import Condition, conditions_in
 from policies.rules.expressions import suggestion
+from policies.rules.json_schema import KEYWORDS, unknown_keywords
 from policies.rules.policy import Policy, Rule
 from policies.rules.terms import Stage
 
@@ -26,6 +27,7 @@ _RELATIONS = {
     "is_not": operator.ne,
 }
 _A_HAIR = Decimal("1e-9")
+_MOST_KEYWORDS = 20
 
 
 class Finding(NamedTuple):
@@ -47,6 +49,7 @@ def findings_of(policy: Policy, reviewers: Reviewers | None = None) -> list[Find
         if rule.then == "review" and reviewers is not None:
             found += [Finding(rule.name, "cannot_be_satisfied", text) for text in _short_handed(rule, reviewers)]
             found += [Finding(rule.name, "doubtful", text) for text in _empty_escalations(rule, reviewers)]
+    found += [Finding("", "doubtful", text) for text in islice(_idle_keywords(policy), _MOST_KEYWORDS)]
     read = {name for rule in policy.rules for name in rule.totals_read}
     unread = [total.name for total in policy.totals if total.name not in read]
     return found + [
@@ -109,6 +112,13 @@ def _doubts(rule: Rule, policy: Policy) -> Iterator[str]:
     hidden = sorted({pointer[0] for tool in tools for pointer in tool.pointers if len(pointer) == 1})
     for name in rule.when.reads("args", hidden) if rule.when else ():
         yield f"The argument {name} is redacted, so the condition sees only a placeholder."
+
+
+def _idle_keywords(policy: Policy) -> Iterator[str]:
+    for tool in policy.tools.values():
+        for keyword in dict.fromkeys(unknown_keywords(tool.schema)):
+            hint = "".join(f" Did you mean {close}?" for close in difflib.get_close_matches(keyword[:60], KEYWORDS, 1))
+            yield f"The schema of {tool.name} has the unknown keyword {keyword[:60]}, which checks nothing.{hint}"
 
 
 def _late_escalations(rule: Rule) -> Iterator[str]:

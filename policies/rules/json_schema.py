@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from itertools import islice
 from typing import Any
@@ -22,6 +22,18 @@ MOST_ERRORS = 10
 NAME_MAPS = frozenset({"properties", "patternProperties", "dependentSchemas", "dependencies", "$defs", "definitions"})
 """Keywords whose keys are names chosen by the author, and whose values are schemas."""
 
+_ONE_SCHEMA_OR_MORE = frozenset({
+    "items", "prefixItems", "additionalItems", "contains", "additionalProperties", "propertyNames", "allOf", "anyOf",
+    "oneOf", "not", "if", "then", "else", "unevaluatedItems", "unevaluatedProperties", "contentSchema",
+})  # fmt: skip
+KEYWORDS = NAME_MAPS | _ONE_SCHEMA_OR_MORE | {
+    "type", "enum", "const", "required", "dependentRequired", "pattern", "format", "multipleOf", "minimum", "maximum",
+    "exclusiveMinimum", "exclusiveMaximum", "minLength", "maxLength", "minItems", "maxItems", "uniqueItems",
+    "minContains", "maxContains", "minProperties", "maxProperties", "title", "description", "default", "examples",
+    "example", "deprecated", "readOnly", "writeOnly", "contentEncoding", "contentMediaType", "$schema", "$id", "id",
+    "$ref", "$anchor", "$dynamicRef", "$dynamicAnchor", "$recursiveRef", "$recursiveAnchor", "$comment", "$vocabulary",
+    "discriminator",
+}  # fmt: skip
 _REFERENCES = ("$ref", "$dynamicRef", "$recursiveRef")
 # Work can grow as the schema's size times the value's. Listing errors also keeps each of them in memory.
 _MOST_WORK = 10**8
@@ -105,6 +117,18 @@ def check_schema(schema: Any, at: str = "") -> None:
 
 def schema_errors(schema: Any, value: Any, skip: Iterable[str] = ()) -> list[str]:
     return _compiled(jsontext.dumps(schema)).errors(value, skip)
+
+
+def unknown_keywords(schema: Any) -> Iterator[str]:
+    """JSON Schema passes over these, so a misspelt one checks nothing. Extensions start with `x-`."""
+    for one in schema if isinstance(schema, list) else [schema]:
+        for keyword, value in one.items() if isinstance(one, dict) else ():
+            if keyword in NAME_MAPS and isinstance(value, dict):
+                yield from unknown_keywords(list(value.values()))
+            elif keyword in _ONE_SCHEMA_OR_MORE:
+                yield from unknown_keywords(value)
+            elif keyword not in KEYWORDS and not keyword.startswith("x-"):
+                yield keyword
 
 
 @lru_cache(maxsize=64)

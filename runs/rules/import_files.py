@@ -1,8 +1,8 @@
 """Telling what kind of file is being imported, and reading it a record at a time."""
 
-import codecs
 import gzip
 import io
+import json
 import re
 import zlib
 from collections.abc import Iterator
@@ -14,7 +14,8 @@ from core.errors import Invalid
 from runs.rules.otlp import LARGEST
 
 _BINARY = re.compile(rb"\n.{0,300}[\x00-\x08\x0e-\x1f]", re.DOTALL)
-_UTF_16 = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+_KINDS = {"messages", "resourceSpans", "resource_spans"}
+_OTHER_ARCHIVES = {b"PK\x03\x04": "a ZIP archive", b"\x28\xb5\x2f\xfd": "compressed with zstd"}
 _TOO_LONG = f"This is larger than {LARGEST // 2**20} MiB. Split it into several lines or files."
 
 
@@ -30,11 +31,12 @@ def records(path: Path) -> Iterator[Record]:
         with _opened(path) as file:
             head = file.read(512)
             file.seek(0)
+            if kind := _OTHER_ARCHIVES.get(head[:4]):
+                raise Invalid(f"{path} is {kind}. Unpack it first; only gzip is read as it is.")
             if _BINARY.match(head) and b"\x00" not in head[1:2]:
                 yield Record("", _whole(file))
                 return
-            encoding = "utf-16" if head.startswith(_UTF_16) else "utf-8-sig"
-            yield from _json_records(io.TextIOWrapper(file, encoding, errors="surrogateescape"))
+            yield from _json_records(io.TextIOWrapper(file, json.detect_encoding(head), errors="surrogateescape"))
     except (OSError, EOFError, zlib.error, UnicodeError) as error:
         raise Invalid(f"Cannot read {path}: {getattr(error, 'strerror', None) or error}.") from None
 
@@ -80,9 +82,9 @@ def _opens_a_document(line: str) -> bool:
 
 
 def _split(record: Record) -> Iterator[Record]:
-    """A JSON array of transcripts is as good as one on each line."""
+    """A JSON array of transcripts or traces is as good as one on each line."""
     items = record.value
-    if isinstance(items, list) and items and all(isinstance(item, dict) and "messages" in item for item in items):
+    if isinstance(items, list) and items and all(isinstance(item, dict) and item.keys() & _KINDS for item in items):
         yield from (Record(f"item {number}", item) for number, item in enumerate(items, 1))
     else:
         yield record

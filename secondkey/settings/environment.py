@@ -9,6 +9,8 @@ from secondkey import datadir
 
 SHORTEST_SECRET_KEY = 32
 
+_ON, _OFF = ("true", "yes", "on", "1"), ("false", "no", "off", "0")
+
 
 def setting(name: str, default: str = "") -> str:
     return os.environ.get(name, "").strip() or default
@@ -16,6 +18,13 @@ def setting(name: str, default: str = "") -> str:
 
 def listed(name: str) -> list[str]:
     return [item.strip() for item in setting(name).split(",") if item.strip()]
+
+
+def switch(name: str) -> bool:
+    value = setting(name, "false").lower()
+    if value not in (*_ON, *_OFF):
+        raise ImproperlyConfigured(f"{name} must be true or false, not {value!r}.")
+    return value in _ON
 
 
 def _url(name: str, *schemes: str) -> str:
@@ -28,7 +37,8 @@ def _url(name: str, *schemes: str) -> str:
 DATA_DIR = datadir.data_dir()
 SECRET_KEY = setting("SECONDKEY_SECRET_KEY") or datadir.stored(datadir.SECRET_KEY_FILE)
 if 0 < len(SECRET_KEY) < SHORTEST_SECRET_KEY:
-    raise ImproperlyConfigured(f"SECONDKEY_SECRET_KEY must be at least {SHORTEST_SECRET_KEY} random characters.")
+    _source = "SECONDKEY_SECRET_KEY" if setting("SECONDKEY_SECRET_KEY") else DATA_DIR / datadir.SECRET_KEY_FILE
+    raise ImproperlyConfigured(f"{_source} must be at least {SHORTEST_SECRET_KEY} random characters.")
 
 CONFIGURED_URL = _url("SECONDKEY_URL", "http", "https").rstrip("/")
 PUBLIC_URL = CONFIGURED_URL or datadir.stored(datadir.ADDRESS_FILE) or "http://127.0.0.1:8000"

@@ -6,7 +6,7 @@ from contextlib import suppress
 from django.core.exceptions import ImproperlyConfigured
 
 from core.durations import parse_duration
-from secondkey.settings.environment import HTTPS, PUBLIC, setting
+from secondkey.settings.environment import HTTPS, PUBLIC, setting, switch
 
 
 def _rate(name: str, default: str) -> tuple[int, int] | None:
@@ -96,7 +96,7 @@ MFA_TOTP_TOLERANCE = 1
 SSO_ISSUER = setting("SECONDKEY_OIDC_ISSUER").rstrip("/")
 SSO_NAME = setting("SECONDKEY_OIDC_NAME", "single sign-on")
 SSO_GROUPS_CLAIM = setting("SECONDKEY_OIDC_GROUPS_CLAIM", "groups")
-SSO_TRUST_EMAIL = setting("SECONDKEY_OIDC_TRUST_EMAIL").lower() in ("1", "true", "yes")
+SSO_TRUST_EMAIL = switch("SECONDKEY_OIDC_TRUST_EMAIL")
 SOCIALACCOUNT_ADAPTER = "accounts.adapters.SsoAdapter"
 SOCIALACCOUNT_PROVIDERS = {"openid_connect": {"APPS": _provider()}}
 # A link and not a form: browsers apply `form-action 'self'` to the redirect that follows a POST.

@@ -84,7 +84,7 @@ TAMPERINGS = {
     ),
     "unsigned": ([*ENTRIES, {**CLOSING, "signatures": {}}], "Line 10: .* not signed with this key"),
     "not an entry": ([*ENTRIES[:2], [], CLOSING], "Line 3: Entry 3 is not a JSON object"),
-    "empty": ([], "Line 1: the tail was cut off"),
+    "empty": ([], "The export is empty"),
     "from a later release": ([{**ENTRIES[0], "format": 2}], "claims format 2"),
 }
 

@@ -59,6 +59,10 @@ def test_yes_and_no_work_where_a_switch_is_wanted(word, meaning):
     assert read_document(f"name: a\nopen: {word}").parse(Box).open is meaning
 
 
+def test_a_no_break_space_inside_text_stays():
+    assert read_document("name: Note:\xa0paid 5\xa0€").data == {"name": "Note:\xa0paid 5\xa0€"}
+
+
 def test_anchors_and_merges_work():
     source = "a: &shared {x: 1, y: 2}\nb: {<<: *shared, y: 3}\n200: ok"
     assert read_document(source).data == {"a": {"x": 1, "y": 2}, "b": {"x": 1, "y": 3}, "200": "ok"}
@@ -77,7 +81,14 @@ def test_anchors_and_merges_work():
         ("name: a\nitems:\n\t- size: 1", "Indent with plain spaces"),
         ("name: a\nitems: [a\nopen: no", "that starts on line 2"),
         ("```yaml\nname: a\n```", "Remove the ``` lines"),
-        ("name:\xa0a\nopen: no", "Line 1 has a no-break space"),
+        ("name:\xa0a\nopen: no", "no-break space"),
+        ("name:\xa0a", "At line 1, column 1: This has a no-break space"),
+        ("name: a\nitems:\n  - size:\xa01", "At line 3, column 5: This has a no-break space"),
+        ("name: a\nitems: [{size:\xa01}]", "At line 2, column 10: This has a no-break space"),
+        ("name: a\nitems:\n  -\xa0size: 1", "At line 3, column 3: This has a no-break space"),
+        ("items:\n\xa0\xa0name: a", "At line 2, column 1: This has a no-break space"),
+        ('// ours\n{\n  "name": "a"\n}', "Remove the // comments"),
+        ("name: a\nitems: [{size: x}]\n---\n", "At line 2, column 10 (/items/0/size)"),
         ("name: a\n---\nname: b", "At line 3, column 1: A second document"),
         ("name: !!python/object:os.system x", "is not supported"),
         ("name: ! has(args.x)", "YAML drops a leading !"),
@@ -102,7 +113,7 @@ def test_limits_of_size_depth_and_aliases_refuse():
 
 
 TEXT = st.text(st.characters(exclude_categories=["Cs"], exclude_characters="\x00")) | st.sampled_from(
-    ["1e3", "no", "<<", "null", "007", "", "+5", " a\n"]
+    ["1e3", "no", "<<", "null", "007", "", "+5", " a\n", "a:\xa0b", "\xa0"]
 )
 SCALARS = st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False, allow_infinity=False) | TEXT
 

@@ -16,7 +16,7 @@ from policies.rules import Policy
 from policies.rules.expressions import suggestion
 from policies.rules.findings import findings_of
 from policies.rules.format import MAX_POLICY_FILE_BYTES, Effect, PolicyShape
-from policies.rules.openapi import Operation, operations_of
+from policies.rules.openapi import MAX_DOCUMENT_BYTES, Operation, operations_of
 from policies.rules.tools import ToolPatterns
 from policies.rules.trials import check_examples
 
@@ -56,7 +56,7 @@ class Command(BaseCommand):
             self._import(options)
 
     def _check(self, name: str, *, strict: bool) -> None:
-        document = read_document(read_file(name), max_bytes=MAX_POLICY_FILE_BYTES)
+        document = read_document(read_file(name, MAX_POLICY_FILE_BYTES), max_bytes=MAX_POLICY_FILE_BYTES)
         in_setup = isinstance(document.data, dict) and "policy" in document.data
         policy = Policy(document.parse(PolicyShape, at="/policy" if in_setup else ""))
         findings, results = findings_of(policy), check_examples(policy)
@@ -75,7 +75,8 @@ class Command(BaseCommand):
         if options["yes"] and not options["workspace"]:
             raise Invalid("--yes needs --workspace.")
         wanted = ToolPatterns(options["only"])
-        operations = [one for one in operations_of(read_file(options["file"]), options["prefix"]) if one.name in wanted]
+        source = read_file(options["file"], MAX_DOCUMENT_BYTES)
+        operations = [one for one in operations_of(source, options["prefix"]) if one.name in wanted]
         if not operations:
             raise Invalid("No operation has a name that --only fits.")
         effects = dict(pair for choice in options["effect"] for pair in _effects(choice, operations))

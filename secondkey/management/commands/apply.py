@@ -26,7 +26,7 @@ class Command(commands.Command):
             self.stdout.write(json.dumps(json_schema(), indent=2))
             return
         name = options["file"]
-        source = sys.stdin.buffer.read(MAX_BYTES + 1) if name == "-" else commands.read_file(name)
+        source = sys.stdin.buffer.read(MAX_BYTES + 1) if name == "-" else commands.read_file(name, MAX_BYTES)
         try:
             changes = apply_setup(source, prune=options["prune"])
         except Invalid as error:
