@@ -14,8 +14,8 @@ from accounts.services import note_account_event
 
 
 @receiver(account.user_logged_in)
-def signed_in(user: User, sociallogin: object = None, **_: Any) -> None:
-    note_account_event(user, "person.signed_in", method="sso" if sociallogin else "password")
+def signed_in(user: User, sociallogin: object = None, method: str = "password", **_: Any) -> None:
+    note_account_event(user, "person.signed_in", method="sso" if sociallogin else method)
 
 
 @receiver(account.password_changed)

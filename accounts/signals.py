@@ -17,3 +17,9 @@ workspace_founded: "Hook[[Actor], None]" = Hook()
 
 runtime_names: "Hook[[str], list[str]]" = Hook()
 """The runtimes that an agent of this workspace (by id) can be given."""
+
+groups_asked: "Hook[[Workspace], set[str]]" = Hook()
+"""The groups that the policy in force sends requests to."""
+
+demo_landing: "Hook[[str], str | None]" = Hook()
+"""For the secret of a link that this process's demo printed, the page that it leads to. Only the demo listens."""

@@ -11,7 +11,7 @@ from accounts.signals import runtime_names
 
 
 class AgentForm(forms.Form):
-    name = forms.CharField(max_length=200)
+    name = forms.CharField(max_length=200, help_text="As reviewers will see it, such as support.")
     owner = PersonField(
         required=False,
         empty_label="Nobody",
@@ -25,6 +25,15 @@ class AgentForm(forms.Form):
         self.fields["owner"].queryset = selectors.people(workspace)  # type: ignore[attr-defined]
         self.fields["runtime"].choices = [("", "None: the agent waits or polls"), *zip(names, names, strict=True)]  # type: ignore[attr-defined]
         self.fields["name"].disabled = bool(self.initial.get("name"))
+
+
+class NewAgentForm(AgentForm):
+    make_token = forms.BooleanField(
+        label="Make its first token now",
+        help_text="If it is yours. The token has no expiry or limits; the agent's page makes ones that do.",
+        required=False,
+        initial=True,
+    )
 
 
 class TokenForm(forms.Form):

@@ -38,18 +38,27 @@ class PasswordForm(forms.Form):
 
 class FirstAdminForm(PasswordForm):
     workspace = forms.CharField(
-        label="Workspace", help_text="A short name for your team, such as acme.", initial="main"
+        label="Workspace",
+        help_text="A short name for your team, without spaces, such as acme.",
+        initial="main",
+        # A refusal by the server would empty both passwords.
+        widget=forms.TextInput({"pattern": r"\s*[\w\-]{1,63}\s*", "title": "Letters, digits, hyphens and underscores"}),
     )
     name = forms.CharField(label="Your name", max_length=200, required=False)
     email = AddressField(label="Your email address", widget=forms.EmailInput(attrs={"autocomplete": "username"}))
     time_zone = forms.ChoiceField(choices=zone_choices, initial="UTC", required=False)
     solo = forms.BooleanField(
         label="It is just me for now",
-        help_text="Lets you approve your own agents' actions. Every page, audit entry and proof will say so.",
+        help_text="Lets you approve your own agents' actions, which otherwise takes a colleague. Every page says so.",
         required=False,
     )
 
     field_order = ["workspace", "name", "email", "password1", "password2"]
+
+    def __init__(self, data: Any) -> None:
+        super().__init__(data)
+        if not self.is_bound:
+            self.fields["time_zone"].widget.attrs["data-local-zone"] = True
 
 
 class ResetForm(forms.Form):

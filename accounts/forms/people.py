@@ -2,18 +2,27 @@ from collections.abc import Iterable
 from typing import Any
 
 from django import forms
+from django.conf import settings
 
 from accounts import selectors
 from accounts.actors import Actor
 from accounts.forms.fields import AddressField, ListField, PersonField, explained, name_and_address, zone_choices
 from accounts.models import Grant, Workspace
-from accounts.rules import ROLES
+from accounts.rules import ROLE_GROUPS, ROLES
+from accounts.signals import groups_asked
 
 _ROLE_CHOICES = [(role, explained(role.replace("_", " ").capitalize(), meaning)) for role, meaning in ROLES.items()]
 
 
 def _offer(form: forms.Form, field: str, choices: Iterable[tuple[str, str]]) -> None:
     form.fields[field].choices = list(choices)  # type: ignore[attr-defined]
+
+
+def _group_label(name: str, *, asked: bool) -> str:
+    notes = ["The policy sends requests to it."] if asked else []
+    if name in ROLE_GROUPS.values():
+        notes.append("It already holds everyone with that role, and does not give the role.")
+    return explained(name, " ".join(notes)) if notes else name
 
 
 class PersonForm(forms.Form):
@@ -28,8 +37,9 @@ class PersonForm(forms.Form):
     def __init__(self, workspace: Workspace, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         places = Grant.objects.filter(person__workspace=workspace, kind=Grant.GROUP)
-        names = list(places.order_by("name").values_list("name", flat=True).distinct())
-        _offer(self, "groups", zip(names, names, strict=True))
+        asked = set().union(*groups_asked(workspace))
+        names = sorted({*places.values_list("name", flat=True).distinct(), *asked})
+        _offer(self, "groups", ((name, _group_label(name, asked=name in asked)) for name in names))
         if not names:
             del self.fields["groups"]
 
@@ -47,8 +57,24 @@ class PersonForm(forms.Form):
 class NewPersonForm(PersonForm):
     email = AddressField(label="Email address")
     invite = forms.BooleanField(label="Send an invitation now", required=False, initial=True)
+    end_solo = forms.BooleanField(
+        label="End solo mode",
+        help_text="Nobody then approves their own agents' actions. Only the set-up file can turn it on again.",
+        required=False,
+        initial=True,
+    )
 
     field_order = ["email", "name", "roles", "groups", "new_groups", "other_addresses"]
+
+    def __init__(self, workspace: Workspace, *args: Any, **kwargs: Any) -> None:
+        super().__init__(workspace, *args, **kwargs)
+        if not settings.EMAIL_HOST:
+            self.fields["invite"].help_text = (
+                "This server has no mail server (EMAIL_URL), so the link goes to its terminal or log. "
+                "Whoever runs it must pass the link on."
+            )
+        if not workspace.solo:
+            del self.fields["end_solo"]
 
 
 class GroupForm(forms.Form):

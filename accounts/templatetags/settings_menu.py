@@ -1,7 +1,7 @@
 from typing import Any
 
 from django import template
-from django.urls import NoReverseMatch, reverse
+from django.urls import reverse
 
 register = template.Library()
 
@@ -20,12 +20,16 @@ _MENU = {
         ("settings-groups", "Groups", ("admin",)),
         ("settings-agents", "Agents", ()),
         ("settings-runtimes", "Runtimes", ("admin",)),
+    ),
+    "Runs": (
         ("settings-destinations", "Destinations", ("admin",)),
         ("settings-prices", "Model prices", ("admin",)),
+        ("settings-content", "Run content", ("admin",)),
         ("settings-alerts", "Alerts", ("admin", "operator")),
+    ),
+    "System": (
         ("settings-chat", "Chat", ("admin",)),
         ("settings-mail", "Sent mail", ("admin",)),
-        ("settings-content", "Run content", ("admin",)),
         ("settings-retention", "Retention", ("admin",)),
         ("settings-keys", "Keys", ("admin",)),
         ("settings-status", "Status", ("admin", "operator")),
@@ -37,19 +41,13 @@ _MENU = {
 def settings_menu(context: template.Context) -> dict[str, Any]:
     request = context["request"]
     parts = {
-        heading: [
-            (label, url)
-            for name, label, roles in entries
-            if (not roles or request.actor.has(*roles)) and (url := _url(name))
-        ]
+        heading: links
         for heading, entries in _MENU.items()
+        if (
+            links := [
+                (label, reverse(name)) for name, label, roles in entries if not roles or request.actor.has(*roles)
+            ]
+        )
     }
     above = (url for links in parts.values() for _, url in links if request.path.startswith(url))
     return {"parts": parts, "current": max(above, key=len, default="")}
-
-
-def _url(name: str) -> str:
-    try:
-        return reverse(name)
-    except NoReverseMatch:
-        return ""

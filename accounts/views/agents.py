@@ -7,7 +7,7 @@ from django.views.decorators.http import require_POST
 from accounts import selectors, services
 from accounts.access import page
 from accounts.actors import Actor
-from accounts.forms.agents import AgentForm, TokenForm
+from accounts.forms.agents import AgentForm, NewAgentForm, TokenForm
 from accounts.models import Agent
 from accounts.views.forms import form_page, posted, refusals_into
 from accounts.views.tokens import new_token_page
@@ -21,12 +21,14 @@ def agents(request: HttpRequest, actor: Actor) -> HttpResponse:
 
 @page("admin")
 def new_agent(request: HttpRequest, actor: Actor) -> HttpResponse:
-    form = AgentForm(actor.workspace, posted(request), initial={"owner": actor.id})
+    form = NewAgentForm(actor.workspace, posted(request), initial={"owner": actor.id})
     if form.is_valid():
         with refusals_into(form):
             if _visible(actor).filter(name=form.cleaned_data["name"]).exists():
                 raise Invalid("There is already an agent of this name.", pointer="/name")
-            added = services.save_agent(actor, **form.cleaned_data)
+            added = services.save_agent(actor, *(form.cleaned_data[name] for name in ("name", "owner", "runtime")))
+            if form.cleaned_data["make_token"] and added.owner_id == actor.id:
+                return new_token_page(request, services.issue_token(actor, agent=added), added)
             messages.success(request, "The agent is added. It needs a token to call Secondkey.")
             return redirect("settings-agent", added.id)
     return form_page(request, "settings/new_agent.html", form)

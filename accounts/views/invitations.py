@@ -10,9 +10,13 @@ from django.views.decorators.cache import never_cache
 
 from accounts import services, sessions
 from accounts.access import refusal_page
+from accounts.actors import Actor
 from accounts.adapters import sso_url, too_many_attempts
 from accounts.forms.entrance import FirstAdminForm, PasswordForm, ResetForm
 from accounts.models import Person, User
+from accounts.schemas import time_zones
+from accounts.selectors import has_admin
+from accounts.signals import demo_landing
 from accounts.views.forms import form_page, posted, refusals_into
 from core.background import wake
 from core.errors import NotFound
@@ -26,7 +30,7 @@ def invitation(request: HttpRequest, secret: str) -> HttpResponse:
         person = services.find_invitation(secret).person
         return _join(request, secret, person) if person else _first_admin(request, secret)
     except NotFound:
-        return render(request, "accounts/link_spent.html", status=404)
+        return render(request, "accounts/link_spent.html", {"has_admin": has_admin()}, status=404)
 
 
 @never_cache
@@ -43,10 +47,24 @@ def reset_password(request: HttpRequest) -> HttpResponse:
 
 
 def _join(request: HttpRequest, secret: str, person: Person) -> HttpResponse:
+    landing = next(filter(None, demo_landing(secret)), None)
+    if landing and "without_password" in request.POST:
+        _adopt_browsers_zone(request, person)
+        return _sign_in(request, person, landing, method="demo")
     form = PasswordForm(posted(request))
     if form.is_valid():
-        return _sign_in(request, services.accept_invitation(secret, form.cleaned_data["password1"]))
-    return form_page(request, "accounts/join.html", form, person=person, sso_url=sso_url(), sso_name=settings.SSO_NAME)
+        person = services.accept_invitation(secret, form.cleaned_data["password1"])
+        _adopt_browsers_zone(request, person)
+        return _sign_in(request, person, landing)
+    context = {"person": person, "in_demo": bool(landing), "sso_url": sso_url(), "sso_name": settings.SSO_NAME}
+    return form_page(request, "accounts/join.html", form, **context)
+
+
+def _adopt_browsers_zone(request: HttpRequest, person: Person) -> None:
+    """Only on a first visit: later, an empty zone is the person's own choice."""
+    zone = request.POST.get("time_zone", "")
+    if not (person.time_zone or person.user.last_login) and zone in time_zones() and zone != person.workspace.time_zone:
+        services.save_profile(Actor.of_person(person, "page"), name=person.name, time_zone=zone)
 
 
 def _first_admin(request: HttpRequest, secret: str) -> HttpResponse:
@@ -62,9 +80,9 @@ def _first_admin(request: HttpRequest, secret: str) -> HttpResponse:
     return form_page(request, "accounts/first_admin.html", form)
 
 
-def _sign_in(request: HttpRequest, person: Person) -> HttpResponse:
+def _sign_in(request: HttpRequest, person: Person, onward: str | None = None, method: str = "password") -> HttpResponse:
     """Through allauth, so that a link never goes round a second factor."""
     logout(request)
     sessions.choose_workspace(request, person.workspace_id)
     sessions.note_link_used(request)
-    return perform_login(request, person.user)
+    return perform_login(request, person.user, redirect_url=onward, signal_kwargs={"method": method})

@@ -9,6 +9,7 @@ from accounts.actors import Actor
 from accounts.forms.people import GroupForm, NewPersonForm, PersonForm
 from accounts.models import Grant, Person
 from accounts.rules import ROLE_GROUPS
+from accounts.signals import groups_asked
 from accounts.views.forms import form_page, posted, refusals_into
 from core.errors import Invalid, Unavailable
 
@@ -30,11 +31,11 @@ def new_person(request: HttpRequest, actor: Actor) -> HttpResponse:
             if selectors.people(actor.workspace).filter(email=email).exists():
                 raise Invalid("This person is already in the workspace.", pointer="/email")
             added = services.save_person(actor, email, **form.details())
-            messages.success(request, f"{email} is added.")
+            if ends_solo := form.cleaned_data.get("end_solo"):
+                services.update_workspace(actor, solo=False)
+            messages.success(request, f"{email} is added{', and solo mode has ended' if ends_solo else ''}.")
             if form.cleaned_data["invite"]:
                 _send_invitation(request, actor, added)
-            if actor.solo:
-                messages.warning(request, "This workspace is still solo. Turn that off under General.")
             return redirect("settings-people")
     return form_page(request, "settings/person.html", form)
 
@@ -78,7 +79,9 @@ def remove(request: HttpRequest, actor: Actor, id: str) -> HttpResponse:
 
 @page("admin")
 def groups(request: HttpRequest, actor: Actor) -> HttpResponse:
-    context = {"groups": selectors.members_by_group(actor.workspace).items(), "by_role": ROLE_GROUPS.values()}
+    asked = set().union(*groups_asked(actor.workspace))
+    members = {name: [] for name in asked} | selectors.members_by_group(actor.workspace)
+    context = {"groups": sorted(members.items()), "asked": asked, "by_role": ROLE_GROUPS.values()}
     return render(request, "settings/groups.html", context)
 
 

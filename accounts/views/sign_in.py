@@ -21,6 +21,7 @@ from accounts.access import View, memberships, refusal_page
 from accounts.adapters import sso_url, too_many_attempts
 from accounts.forms.entrance import SignInForm
 from accounts.models import Workspace
+from accounts.selectors import has_admin
 from core.errors import NotFound, Unavailable
 
 
@@ -45,7 +46,7 @@ class SignInView(LoginView):
     form_class = SignInForm
 
     def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
-        return {**super().get_context_data(**kwargs), **_sso_link(self.request)}
+        return {**super().get_context_data(**kwargs), **_sso_link(self.request), "has_admin": has_admin()}
 
 
 @login_required

@@ -7,6 +7,7 @@ from django.views.decorators.http import require_POST
 from accounts import selectors, services
 from accounts.access import page
 from accounts.actors import Actor
+from accounts.first_steps import gate_example
 from accounts.forms.agents import TokenForm
 from accounts.models import Agent, Token
 from accounts.views.forms import form_page, posted, refusals_into
@@ -35,4 +36,5 @@ def revoke(request: HttpRequest, actor: Actor, id: str) -> HttpResponse:
 def new_token_page(request: HttpRequest, secret: str, agent: Agent | None = None) -> HttpResponse:
     """The answer to the POST itself: a redirect would have to keep the secret in the session."""
     exports = f"export SECONDKEY_URL={settings.PUBLIC_URL}\nexport SECONDKEY_TOKEN={secret}"
-    return render(request, "settings/new_token.html", {"secret": secret, "exports": exports, "agent": agent})
+    context = {"secret": secret, "exports": exports, "agent": agent, "example": gate_example()}
+    return render(request, "settings/new_token.html", context)

@@ -4,12 +4,15 @@ import secrets
 import sys
 import threading
 from dataclasses import dataclass
+from urllib.parse import urlsplit
 
 import httpx
+from django.urls import resolve
 
 from accounts.actors import Actor
 from accounts.selectors import agent_named, person_with, workspace_named
 from accounts.services import invite, issue_token
+from accounts.signals import demo_landing
 from secondkey.demo import workspace
 from secondkey.demo.agent import TICKETS, SupportAgent
 from secondkey.demo.shop import Shop
@@ -19,13 +22,12 @@ from secondkey.setup import apply_setup
 
 _STORY = """
 A support agent wants to change an order's delivery address for Dana, and waits for a person.
-Each link below works once, and lets you choose that person's password.
+Each link below signs you in as that person, with no password, while the demo runs.
 
-1. Sign in as Dana and open the request under "Asked for me".
-   She is a reviewer, but she asked for it, so she is refused.
+1. Look at the request as Dana. She is a reviewer, but she asked for it, so she is refused.
    {requester}: {requester_link}
 
-2. Sign in as her colleague Ana, read the change and approve it.
+2. As her colleague Ana, read the change and approve it.
    {first}: {first_link}
 
 3. The agent resumes and writes once. Watch this terminal, or the shop: {shop_url}
@@ -34,6 +36,7 @@ A refund waits too. It needs Ana, and then Bo from finance.
    {second}: {second_link}
 
 Under Runs, Dana and Ana find an earlier run of each verdict.
+Ctrl-C stops the demo. docs/quick-start.md then shows how to gate a tool of your own.
 """
 
 
@@ -60,9 +63,8 @@ def start(base_url: str) -> Demo:
     agent.abandon_earlier_tickets()
     with _client(system, VERIFIER, base_url) as verifier_api:
         make_verdict_runs(api, verifier_api)
-    for ticket in TICKETS:
-        agent.take(ticket)
-    _say(_story(system, site.url))
+    address_change, refund = (agent.take(ticket)["url"] for ticket in TICKETS)
+    _say(_story(system, site.url, address_change, refund))
     return Demo(site, api)
 
 
@@ -80,9 +82,18 @@ def _client(system: Actor, agent: str, base_url: str) -> httpx.Client:
     return httpx.Client(base_url=f"{base_url.rstrip('/')}/api/v1/", headers=headers, timeout=30, trust_env=False)
 
 
-def _story(system: Actor, shop_url: str) -> str:
+def _link_to(page_url: str, system: Actor, email: str) -> str:
+    """An invitation that this process also takes without a password. No other server has that way in."""
+    link = invite(system, person_with(system.workspace, email))
+    own_secret, page = resolve(urlsplit(link).path).kwargs["secret"], urlsplit(page_url).path
+    demo_landing.register(lambda secret: page if secrets.compare_digest(secret, own_secret) else None)
+    return link
+
+
+def _story(system: Actor, shop_url: str, address_change: str, refund: str) -> str:
     cast = dict(zip(("requester", "first", "second"), (workspace.REQUESTER, *workspace.COLLEAGUES), strict=True))
-    links = {f"{part}_link": invite(system, person_with(system.workspace, email)) for part, email in cast.items()}
+    pages = {"requester": address_change, "first": address_change, "second": refund}
+    links = {f"{part}_link": _link_to(pages[part], system, email) for part, email in cast.items()}
     return _STORY.format(shop_url=shop_url, **cast, **links)
 
 

@@ -40,6 +40,27 @@ def test_a_poor_password_does_not_spend_the_link(team, client, first, second):
     assert client.post(link, NEW_PASSWORD).status_code == 302
 
 
+def test_outside_the_demo_a_link_signs_nobody_in_without_a_password(team, client):
+    assert client.post(services.invite(team.shell, team.ana), {"without_password": "yes"}).status_code == 422
+    assert not is_signed_in(client)
+
+
+@pytest.mark.parametrize(("sent", "kept"), [("Asia/Tokyo", "Asia/Tokyo"), ("UTC", ""), ("Mars/Base", ""), ("", "")])
+def test_joining_takes_the_browsers_time_zone_once(team, sent, kept):
+    for zone in (sent, "America/Lima"):
+        assert (
+            Client().post(services.invite(team.shell, team.ana), {**NEW_PASSWORD, "time_zone": zone}).status_code == 302
+        )
+        assert Person.objects.get(pk=team.ana.pk).time_zone == kept
+
+
+@pytest.mark.parametrize("path", ["/accounts/login/", "/join/expired/"])
+def test_a_server_without_an_admin_says_how_to_get_one(db, client, path):
+    assert "no admin yet" in client.get(path).text
+    Client().post(services.first_admin_link(), FIRST_ADMIN)
+    assert "no admin yet" not in client.get(path).text
+
+
 def test_a_link_expires(team, client):
     link = services.invite(team.shell, team.ana)
     with time_machine.travel(timezone.now() + timedelta(days=8)):

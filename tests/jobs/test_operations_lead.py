@@ -63,7 +63,6 @@ def add_runtime_and_agent(page, receiver):
     page.get_by_label("Name").fill("support")
     page.get_by_label("Runtime").select_option("orders")
     press(page, "Add agent")
-    press(page, "Make token")
     return page.inner_text("#new-token pre")
 
 

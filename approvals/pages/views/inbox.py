@@ -1,7 +1,6 @@
 from typing import Any
 from urllib.parse import urlencode
 
-from django.conf import settings
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.urls import reverse
@@ -9,6 +8,7 @@ from django.views.decorators.http import require_safe
 
 from accounts.access import page
 from accounts.actors import Actor
+from accounts.first_steps import gate_example
 from approvals.models import Approval
 from approvals.pages.selectors import inbox as lists
 from approvals.pages.selectors.progress import standing
@@ -19,19 +19,6 @@ from core.errors import Invalid
 
 _TABS = {"mine": "To decide", "asked": "Asked for me", "all": "All", "decided": "Decided"}
 _POLL_SECONDS = 5
-_SNIPPET = """\
-from secondkey_client import Secondkey
-
-# Put the agent's token in SECONDKEY_TOKEN.
-keys = Secondkey("{url}")
-
-@keys.gate()
-def refund(order: str, amount: float) -> str:
-    return f"Refunded {{amount}} on {{order}}"
-
-with keys.run("first-run"):
-    print(refund("W1", 20))
-"""
 
 
 @require_safe
@@ -97,7 +84,7 @@ def _why_empty(actor: Actor) -> dict[str, Any]:
     return {
         "caller": lists.last_caller(actor),
         "first_use": not lists.has_any_request(actor),
-        "snippet": _SNIPPET.format(url=settings.PUBLIC_URL),
+        "snippet": gate_example(),
     }
 
 
