@@ -12,6 +12,8 @@ from tests.support.servers import address
 WIDE = {"width": 1280, "height": 900}
 PHONE = {"width": 360, "height": 740}
 _WCAG_22_AA = ["wcag2a", "wcag2aa", "wcag21a", "wcag21aa", "wcag22aa"]
+_ABOUT_COLOUR = ["color-contrast", "link-in-text-block"]
+_ABOUT_SIZE = ["target-size", "scrollable-region-focusable"]
 _QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 
 
@@ -68,30 +70,37 @@ def _axe_source():
     return files("axe_playwright_python").joinpath("axe.min.js").read_text(encoding="utf-8")
 
 
+def _axe(page, only, where):
+    run = "runOnly => axe.run({runOnly, resultTypes: ['violations'], preload: false}).then(result => result.violations)"
+    return [
+        f"{where}: {violation['id']} at {node['target']}: {node.get('failureSummary', violation['help'])}"
+        for violation in page.evaluate(run, only)
+        for node in violation["nodes"]
+    ]
+
+
 def accessibility_violations(page):
     """What axe-core finds against WCAG 2.2 AA, in light and dark."""
-    page.evaluate(_axe_source())
-    found = []
-    for scheme in ("dark", "light"):
-        page.emulate_media(color_scheme=scheme)
-        result = page.evaluate(
-            "tags => axe.run({runOnly: tags, resultTypes: ['violations'], preload: false})", _WCAG_22_AA
-        )
-        found += [
-            f"{scheme}: {violation['id']} at {node['target']}: {node.get('failureSummary', violation['help'])}"
-            for violation in result["violations"]
-            for node in violation["nodes"]
-        ]
-    return found
+    page.evaluate(f"() => {{ {_axe_source()} }}")
+    page.emulate_media(color_scheme="dark")
+    in_the_dark = _axe(page, _ABOUT_COLOUR, "dark")
+    page.emulate_media(color_scheme="light")
+    return in_the_dark + _axe(page, _WCAG_22_AA, "light")
+
+
+def page_faults(page):
+    """Violations, sideways scrolling on a phone, and the console's errors since the last look."""
+    faults, before = accessibility_violations(page), page.viewport_size
+    page.set_viewport_size(PHONE)
+    faults += _axe(page, _ABOUT_SIZE, "phone")
+    if (width := page.evaluate("document.documentElement.scrollWidth")) > PHONE["width"]:
+        faults.append(f"{page.url} is {width} px wide on a {PHONE['width']} px screen")
+    page.set_viewport_size(before)
+    faults += page.errors
+    page.errors.clear()
+    return faults
 
 
 def check_page(page):
-    """No axe-core violation, no console error, and no sideways scrolling on a phone."""
-    violations = accessibility_violations(page)
-    assert not violations, "\n".join(violations)
-    before = page.viewport_size
-    page.set_viewport_size(PHONE)
-    width = page.evaluate("document.documentElement.scrollWidth")
-    page.set_viewport_size(before)
-    assert width <= PHONE["width"], f"{page.url} is {width} px wide on a {PHONE['width']} px screen"
-    assert not page.errors, "\n".join(page.errors)
+    faults = page_faults(page)
+    assert not faults, "\n".join(faults)
