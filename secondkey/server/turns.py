@@ -1,12 +1,17 @@
 """Callers take turns at the web threads, so that one who floods the server queues only behind itself."""
 
 import asyncio
+import math
+import time
 from collections import Counter, deque
 from collections.abc import AsyncIterator, Hashable
 from contextlib import asynccontextmanager
 from enum import Enum, auto
 
 from core.errors import Throttled, Unavailable
+
+_RETURNS_A_SECOND = 50
+_LONGEST_PAUSE = 60
 
 
 class Place(Enum):
@@ -24,6 +29,7 @@ class Turns:
         self._threads_each = max(1, threads // 2)
         self._max_queued = max_queued
         self._queued = 0
+        self._last_return = 0.0
         self._running: Counter[Hashable] = Counter()
         self._queues: dict[Hashable, deque[asyncio.Future[None]]] = {}
 
@@ -56,9 +62,16 @@ class Turns:
 
     def _refuse_when_full(self, caller: Hashable) -> None:
         if len(self._queues.get(caller, ())) >= self._max_queued // 4:
-            raise Throttled("Too many of your requests are queued. Send this one again shortly.", retry_after=1)
+            raise Throttled("Too many of your requests are queued. Send this one again.", retry_after=self._pause())
         if self._queued >= self._max_queued:
-            raise Unavailable("The server is overloaded. Send the same request again.")
+            raise Unavailable("The server is overloaded. Send the same request again.", retry_after=self._pause())
+
+    def _pause(self) -> int:
+        """Spreads the refused over time. Were all told "1 second", refusing them again would take the whole CPU."""
+        now = time.monotonic()
+        pause = min(max(0, self._last_return - now) + 1 / _RETURNS_A_SECOND, _LONGEST_PAUSE)
+        self._last_return = now + pause
+        return math.ceil(pause)
 
     def _start(self, caller: Hashable) -> None:
         self._free -= 1

@@ -129,7 +129,7 @@ def test_a_flooding_agent_is_told_to_come_back_while_another_is_served(start_ser
     with ThreadPoolExecutor(30) as pool:
         responses = pool.map(burst, range(60))
         assert [workspace.propose()["status"] for _ in range(5)] == ["pending"] * 5
-    assert {(one.status_code, one.headers.get("Retry-After")) for one in responses} == {(200, None), (429, "1")}
+    assert {(one.status_code, "Retry-After" in one.headers) for one in responses} == {(200, False), (429, True)}
 
 
 @pytest.mark.once

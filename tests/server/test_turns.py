@@ -1,8 +1,10 @@
 import asyncio
+from types import SimpleNamespace
 
 import pytest
 
 from core.errors import Throttled
+from secondkey.server import turns
 from secondkey.server.turns import Place, Turns
 
 
@@ -92,3 +94,21 @@ def test_a_cancelled_request_gives_up_its_place():
         return callers.started
 
     assert asyncio.run(scenario()) == ["a0", "a2"]
+
+
+def test_the_refused_are_told_to_come_back_at_different_times(monkeypatch):
+    monkeypatch.setattr(turns, "time", SimpleNamespace(monotonic=lambda: 1000.1))
+
+    async def scenario():
+        callers = Callers(threads=2, max_queued=4)
+        held = [await callers.send(name) for name in ("a1", "a2")]
+        pauses = []
+        for _ in range(5000):
+            with pytest.raises(Throttled) as refused:
+                await callers.turns.take("a").__aenter__()
+            pauses.append(refused.value.retry_after)
+        return pauses, held
+
+    pauses, _ = asyncio.run(scenario())
+    assert pauses[0] == 1
+    assert set(pauses) == set(range(1, 61))
