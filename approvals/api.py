@@ -1,9 +1,11 @@
 """The `/approvals` routes."""
 
+from datetime import timedelta
 from typing import Any
 
 from django.db.models import Q
 from django.http import HttpResponse
+from django.utils import timezone
 from rest_framework.request import Request
 
 from approvals import schemas, services
@@ -16,6 +18,7 @@ from approvals.selectors import present, present_effect, visible_approval, visib
 from approvals.selectors.cases import WITH_DECISIONS
 from approvals.selectors.visibility import RELATED
 from approvals.services.lifecycle import effect_key
+from approvals.services.timers import is_due
 from audit.services import record_read
 from core.api import ApiView, PageQuery, list_of, operation, paginate, reply
 from core.errors import Invalid, Refusal
@@ -101,7 +104,11 @@ class OneApproval(_View):
         if not (query.wait and still_waits(query.until, approval.status, approval.effect_state)):
             record_read(self.actor, "approval", approval.id)
             return response
-        return park(response, effect_key(id) if query.until == "effect" else id, min(query.wait, LONGEST_WAIT))
+        seconds = min(query.wait, LONGEST_WAIT)
+        if query.until == "effect":
+            return park(response, effect_key(id), seconds)
+        # Every change to a pending request is announced, but a deadline or an escalation needs someone to look.
+        return park(response, id, seconds, stays_true=not is_due(approval, timezone.now() + timedelta(seconds=seconds)))
 
 
 class Decisions(_View):

@@ -12,6 +12,9 @@ from typing import Any, Self
 from benchmarks.bench import fresh_key, proposal
 from secondkey.server.resources import allow_many_connections
 
+# As the clients ask.
+_LONG_POLL_SECONDS = 30
+
 
 class Connection:
     def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, token: str) -> None:
@@ -66,14 +69,14 @@ class Crowd:
 
     async def _wait(self, connection: Connection, approval_id: str) -> None:
         # The first waits differ, so that renewals are spread as they are among agents that began at different times.
-        seconds = random.randint(1, 60)
+        seconds = random.randint(1, _LONG_POLL_SECONDS)
         while True:
             status, body = await connection.call("GET", f"/approvals/{approval_id}?wait={seconds}")
             self.statuses[status] += 1
             if status != 200:
                 await asyncio.sleep(body["retry_after"] * random.uniform(1, 2))
             elif body["status"] == "pending":
-                seconds = 60
+                seconds = _LONG_POLL_SECONDS
             else:
                 self.heard_at[approval_id] = time.monotonic()
                 return

@@ -4,7 +4,7 @@ The server's router does the waiting. Anywhere else, Django's test client includ
 """
 
 from collections.abc import Collection, Iterable
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from django.db import connections, transaction
 from django.http.response import HttpResponseBase
@@ -29,14 +29,26 @@ def announce(key: str) -> None:
     defer(_publish, key)
 
 
-def park(response: R, key: str, seconds: float) -> R:
+def park(response: R, key: str, seconds: float, *, stays_true: bool = False) -> R:
     """Hold this reply to a GET until `key` is announced or `seconds` pass, then run the GET again.
 
-    The view may park again. The wait never outlasts the `seconds` of the first time.
+    The view may park again. The wait never outlasts the `seconds` of the first time. A reply that `stays_true` for
+    those seconds unless `key` is announced is sent as it is when they pass, which halves the cost of waiting.
     """
     if seconds > 0:
-        response[PARK_HEADER] = f"{seconds} {key}"
+        response[PARK_HEADER] = f"{seconds} {stays_true:d} {key}"
     return response
+
+
+class Parking(NamedTuple):
+    key: str
+    seconds: float
+    stays_true: bool
+
+    @classmethod
+    def from_header(cls, value: str) -> "Parking":
+        seconds, stays_true, key = value.split(" ", 2)
+        return cls(key, float(seconds), stays_true == "1")
 
 
 def _publish(keys: list[str]) -> None:

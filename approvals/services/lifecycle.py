@@ -61,6 +61,8 @@ def restage(workspace: Workspace, approval: Approval, now: datetime) -> None:
     )
     if moved:
         trail.waiting(approval, now)
+    if not approval._state.adding:
+        announce(approval.id)
 
 
 def escalations_ahead(workspace: Workspace, case: duties.Case, started: datetime) -> Iterator[tuple[datetime, str]]:

@@ -14,7 +14,7 @@ from django.conf import settings
 from django.urls import is_valid_path
 
 from core import correlation
-from core.wakeups import PARK_HEADER
+from core.wakeups import PARK_HEADER, Parking
 
 Message = MutableMapping[str, Any]
 Receive = Callable[[], Awaitable[Message]]
@@ -32,13 +32,9 @@ class Reply:
     headers: list[tuple[str, str]]
     body: bytes = b""
 
-    def parking(self) -> tuple[str, float] | None:
-        """The key and the seconds that the view asked to wait for, if it did."""
-        for name, value in self.headers:
-            if name == PARK_HEADER:
-                seconds, _, key = value.partition(" ")
-                return key, float(seconds)
-        return None
+    def parking(self) -> Parking | None:
+        """What the view asked to wait for, if it did."""
+        return next((Parking.from_header(value) for name, value in self.headers if name == PARK_HEADER), None)
 
 
 class Exchange:

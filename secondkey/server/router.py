@@ -22,7 +22,7 @@ from secondkey.server.waiting import Outcome, Waiters
 logger = logging.getLogger("secondkey.requests")
 
 _ALIVE = Reply(200, [("Content-Type", "application/json"), ("Content-Length", "15")], b'{"status":"ok"}')
-# A parked reply up to this size is kept, so that a shutdown can answer thousands of waiters without Django.
+# A parked reply up to this size is kept, so that the end of its wait, or a shutdown, need not ask Django again.
 _KEPT_BYTES = 4096
 
 
@@ -65,18 +65,18 @@ class Router:
                 reply = await loop.run_in_executor(self._pool, exchange.run, self._django, loop)
             if reply is None or not (parking := reply.parking()):
                 return reply
-            key, seconds = parking
-            deadline = deadline or read_at + seconds
+            deadline = deadline or read_at + parking.seconds
             if time.monotonic() >= deadline:
                 return reply
             if len(reply.body) > _KEPT_BYTES:
                 reply = None
-            until = min(deadline, read_at + seconds)
-            outcome = await self._park(exchange, key, read_at, until)
-            if outcome is Outcome.CLOSING and reply:
+            until = min(deadline, read_at + parking.seconds)
+            outcome = await self._park(exchange, parking.key, read_at, until)
+            # Not judged by the clock: the loop's timer can fire a hair early, which must not earn another round.
+            time_is_up = outcome is Outcome.TIMED_OUT and until == deadline
+            if reply and (outcome is Outcome.CLOSING or (time_is_up and parking.stays_true)):
                 return reply
-            # The loop's timer can fire a hair early, which must not earn another round.
-            if outcome is Outcome.CLOSING or (outcome is Outcome.TIMED_OUT and until == deadline):
+            if outcome is Outcome.CLOSING or time_is_up:
                 deadline = read_at
             place = Place.FRONT if outcome is Outcome.ANNOUNCED else Place.BACK
 

@@ -67,13 +67,15 @@ def echo_size(environ):
 class Pending:
     """A view that parks for as long as its `state` is pending."""
 
-    def __init__(self, seconds=600):
-        self.state, self.seconds, self.calls = "pending", seconds, 0
+    def __init__(self, seconds=600, stays_true=False):
+        self.state, self.seconds, self.stays_true, self.calls = "pending", seconds, stays_true, 0
 
     def __call__(self, environ):
         self.calls += 1
         response = HttpResponse(self.state)
-        return wakeups.park(response, "apr_1", self.seconds) if self.state == "pending" else response
+        if self.state != "pending":
+            return response
+        return wakeups.park(response, "apr_1", self.seconds, stays_true=self.stays_true)
 
 
 @pytest.mark.parametrize(
@@ -170,6 +172,12 @@ def test_parking_again_never_outlasts_the_first_wait():
     answered = ask(router_for(asks_for_longer_each_time))
     assert answered.body == b"pending"
     assert wakeups.PARK_HEADER.encode() not in answered.headers
+
+
+@pytest.mark.parametrize(("stays_true", "calls"), [(True, 1), (False, 2)])
+def test_a_wait_that_runs_out_asks_the_view_again_only_if_its_reply_may_have_aged(stays_true, calls):
+    view = Pending(seconds=1, stays_true=stays_true)
+    assert (ask(router_for(view)).body, view.calls) == (b"pending", calls)
 
 
 def test_a_caller_who_hangs_up_leaves_no_waiter_behind():
