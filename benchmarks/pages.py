@@ -29,6 +29,10 @@ def measure(bench: Bench) -> Iterator[Figure]:
     for one, size in sizes.items():
         one.apply(_NOTHING_EXPIRES)
         one.server.call_afresh("benchmarks.site.history:fill", size)
+    return _compare(sizes)
+
+
+def _compare(sizes: dict[Bench, int]) -> Iterator[Figure]:
     for name, page in PAGES.items():
         rounds = [[one.server.call("benchmarks.site.timing:page", *page) for one in sizes] for _ in range(1 + _ROUNDS)]
         small, large = (statistics.median(seconds for seconds, _ in side) for side in zip(*rounds[1:], strict=True))

@@ -6,7 +6,7 @@ from django.db.models import Q
 
 from accounts.models import Agent, Workspace
 from approvals.rules.states import Effect, Status
-from core import jsontext
+from core import jsontext, rows
 from core.encryption import decrypt
 from core.fields import ExactJSONField, IdField
 from core.ids import ID_LENGTH
@@ -15,6 +15,8 @@ from policies.rules import Terms
 from runs.models import Run
 
 PLAN_TOOL = "plan"
+LOADED_DECISIONS = "loaded_decisions"
+"""The attribute in which a request keeps its decisions, once they have been read."""
 
 
 class RevisionContent(models.Model):
@@ -39,12 +41,17 @@ class RevisionContent(models.Model):
     totals = ExactJSONField(null=True)  # name to decimal string, as the rules saw them
     stored_terms = ExactJSONField()
 
+    _parsed_terms: tuple[Any, Terms] | None = None
+
     class Meta:
         abstract = True
 
     @property
     def terms(self) -> Terms:
-        return Terms.from_json(self.stored_terms)
+        """Parsed once for each value of `stored_terms`, which is replaced and never changed in place."""
+        if self._parsed_terms is None or self._parsed_terms[0] is not self.stored_terms:
+            self._parsed_terms = self.stored_terms, Terms.from_json(self.stored_terms)
+        return self._parsed_terms[1]
 
 
 class Approval(RevisionContent):
@@ -182,7 +189,12 @@ class Approval(RevisionContent):
         for name, value in values.items():
             setattr(self, name, value)
         if values and not self._state.adding:
-            Approval.objects.filter(pk=self.pk).update(**values)
+            rows.update(self, *values)
+
+    def refresh_from_db(self, using: Any = None, fields: Any = None, from_queryset: Any = None) -> None:
+        if fields is None:
+            vars(self).pop(LOADED_DECISIONS, None)
+        super().refresh_from_db(using, fields, from_queryset)
 
     def as_revision(self) -> "Revision":
         content = {field.name: getattr(self, field.name) for field in RevisionContent._meta.fields}

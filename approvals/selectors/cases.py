@@ -1,6 +1,6 @@
 """Rows turned into the plain values that the rules take."""
 
-from django.db.models import Prefetch, QuerySet, prefetch_related_objects
+from django.db.models import Prefetch, QuerySet
 from django.utils import timezone
 
 from accounts.actors import Actor
@@ -8,24 +8,31 @@ from accounts.models import Workspace
 from accounts.rules import PersonFacts
 from accounts.selectors import directory
 from approvals.models import Approval, Decision
+from approvals.models.approval import LOADED_DECISIONS
 from approvals.rules import duties
 from approvals.rules.stages import Widening
 from approvals.rules.states import HOLDS_FOR_THE_RUN, Status
+from approvals.selectors.loading import load_decisions
 from core.errors import Forbidden
 
-WITH_DECISIONS = Prefetch("decisions", Decision.objects.select_related("person", "on_behalf_of").order_by("at", "id"))
+WITH_DECISIONS = Prefetch(
+    "decisions",
+    Decision.objects.select_related("person", "on_behalf_of").order_by("at", "id"),
+    to_attr=LOADED_DECISIONS,
+)
 """For lists: `prefetch_related(WITH_DECISIONS)` makes `decisions_of` and all that uses it free of queries."""
 
 
 def decisions_of(approval: Approval) -> list[Decision]:
     if not approval.has_decisions:
         return []
-    prefetch_related_objects([approval], WITH_DECISIONS)
-    return list(approval.decisions.all())
+    if LOADED_DECISIONS not in vars(approval):
+        vars(approval)[LOADED_DECISIONS] = load_decisions(approval)
+    return list(vars(approval)[LOADED_DECISIONS])
 
 
 def forget_decisions(approval: Approval) -> None:
-    getattr(approval, "_prefetched_objects_cache", {}).pop("decisions", None)
+    vars(approval).pop(LOADED_DECISIONS, None)
 
 
 def current_votes(approval: Approval) -> list[Decision]:

@@ -1,6 +1,7 @@
 """Who sees which requests. Every read starts here, so that scoping cannot be forgotten."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 
 from django.db.models import Q, QuerySet, Value
 from django.db.models.functions import StrIndex
@@ -12,6 +13,7 @@ from accounts.selectors import directory
 from approvals.models import Approval
 from approvals.rules import duties
 from approvals.rules.states import Status
+from approvals.selectors.loading import load_approval
 from core.errors import NotFound
 
 RELATED = ("run", "agent", "delivery")
@@ -31,10 +33,12 @@ def visible_approvals(actor: Actor) -> QuerySet[Approval]:
 
 
 def visible_approval(actor: Actor, approval_id: str) -> Approval:
-    found = list(visible_approvals(actor).filter(pk=approval_id).select_related(*RELATED))
-    if not found:
-        raise NotFound("There is no such request, or it is not yours to see.")
-    return found[0]
+    with suppress(Approval.DoesNotExist):
+        approval = load_approval(approval_id)
+        # An agent's own request needs no second query, and thousands of waiting agents ask for theirs.
+        if approval.agent_id == actor.id or visible_approvals(actor).filter(pk=approval_id).exists():
+            return approval
+    raise NotFound("There is no such request, or it is not yours to see.")
 
 
 def asking_for(actor: Actor) -> QuerySet[Approval]:

@@ -12,6 +12,7 @@ from approvals.models import Approval
 from approvals.models.approval import PLAN_TOOL
 from approvals.schemas import Action, Proposal
 from approvals.services import judging
+from core import rows
 from core.canonical import fingerprint
 from core.encryption import encrypt
 from core.pointers import leaves
@@ -52,9 +53,9 @@ def draft(workspace: Workspace, agent: Agent, policy: Policy, proposal: Proposal
     steps = [_describe(policy, action, redacted) for action, redacted in zip(actions, redactions, strict=True)]
     whole = _as_plan(steps) if proposal.plan else steps[0]
     cost, resume = proposal.estimated_cost, proposal.resume
-    approval = Approval(
+    approval = rows.new(
+        Approval,
         workspace_id=workspace.id,
-        agent=agent,
         agent_owner_id=agent.owner_id or "",
         solo=workspace.solo,
         call_id=proposal.call_id,
@@ -83,6 +84,7 @@ def draft(workspace: Workspace, agent: Agent, policy: Policy, proposal: Proposal
         **{name: _hide(redactions, getattr(proposal, name)) for name in ("before", "after", "discloses")},
         form=_hide_texts(redactions, proposal.form),
     )
+    approval.agent = agent
     errors = [error for action in actions for error in policy.schema_errors(action.tool, action.arguments)]
     facts = judging.facts_of(approval, now)
     return Draft(

@@ -14,7 +14,7 @@ from approvals.models import Approval, Claim
 from approvals.rules.stages import Widening
 from approvals.rules.states import Effect, Status
 from approvals.selectors import case_of
-from approvals.selectors.visibility import RELATED
+from approvals.selectors.loading import load_approval
 from approvals.services import lifecycle, trail
 from core.background import CLOCK_SKEW, stopping
 from core.jsontext import format_time
@@ -51,7 +51,7 @@ def is_due(approval: Approval, now: datetime) -> bool:
 
 def lock(root_id: str, approval_id: str) -> Approval:
     lock_root(root_id)
-    return Approval.objects.select_related(*RELATED).get(pk=approval_id)
+    return load_approval(approval_id)
 
 
 def catch_up_alone(workspace: Workspace, root_id: str, approval_id: str) -> Approval:

@@ -49,7 +49,8 @@ def record(
     called `tool`, `rule` and `outcome` can be searched. Of `content`, only a salted digest of each value is kept.
     """
     known = plain(facts or {})
-    entry = Entry(
+    entry = rows.new(
+        Entry,
         workspace_id=actor.workspace_id,
         actor_kind=actor.kind,
         actor_id=actor.id or "",

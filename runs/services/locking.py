@@ -3,6 +3,7 @@
 import re
 import secrets
 from datetime import datetime
+from functools import cache
 from typing import Any
 
 from django.db import connection
@@ -11,6 +12,7 @@ from django.utils import timezone
 from accounts.actors import Actor
 from core import correlation, rows
 from core.errors import Forbidden, NotFound
+from core.queries import Query
 from runs.models import Run
 from runs.selectors.access import role_in
 
@@ -85,6 +87,11 @@ def require_worker(actor: Actor, run: Run) -> None:
 
 
 def _locked(condition: str, *values: str) -> Run | None:
+    found = _locking(condition)(*values)
+    return found[0][0] if found else None
+
+
+@cache
+def _locking(condition: str) -> Query:
     lock = " FOR NO KEY UPDATE" if connection.vendor == "postgresql" else ""
-    found = list(Run.objects.raw(f"SELECT * FROM runs_run WHERE {condition}{lock}", values))  # noqa: S608
-    return found[0] if found else None
+    return Query(f"FROM runs_run run WHERE {condition}{lock}", run=Run)

@@ -22,7 +22,8 @@ _MARK_DUE = "UPDATE runs_run SET due_at = CASE WHEN due_at <= %s THEN due_at ELS
 def write_receipt(run: Run, event: Mapping[str, Any], *, source: str = SECONDKEY) -> None:
     """Add a receipt that commits with the open `write()`. Free text belongs in its `content`, which can be erased."""
     at = event.get("at") or timezone.now()
-    receipt = Event(
+    receipt = rows.new(
+        Event,
         run_id=run.id,
         workspace_id=run.workspace_id,
         source=source,
