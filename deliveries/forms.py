@@ -2,7 +2,6 @@ from typing import Any
 
 from django import forms
 
-from core.errors import Invalid
 from core.schemas import parse
 from deliveries.models import Runtime
 from deliveries.schemas import OPTIONS_BY_KIND, RuntimeShape
@@ -51,11 +50,6 @@ class RuntimeForm(forms.Form):
     def shape(self) -> RuntimeShape:
         given = {name: value for name, value in self.cleaned_data.items() if value and name != "secret"}
         return parse(RuntimeShape, given | self._fixed)
-
-    def add_refusal(self, refusal: Invalid) -> None:
-        for error in refusal.errors:
-            name = error["pointer"].removeprefix("/")
-            self.add_error(name if name in self.fields else None, error["detail"])
 
     def _explain_secret(self, kind: str, *, stored: bool) -> None:
         field = self.fields["secret"]

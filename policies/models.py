@@ -11,6 +11,7 @@ class PolicyVersion(models.Model):
     workspace = models.ForeignKey(Workspace, models.CASCADE, related_name="policy_versions")
     number = models.PositiveIntegerField()
     data = ExactJSONField()
+    comments = ExactJSONField(default=dict)
     note = models.CharField(max_length=1000, blank=True)
     author = models.ForeignKey(Person, models.RESTRICT, null=True, related_name="+", help_text="None for a command.")
     approval_id = models.CharField(max_length=40, blank=True, help_text="The request in which a second person agreed.")
@@ -29,6 +30,7 @@ class Draft(models.Model):
     author = models.OneToOneField(Person, models.CASCADE, related_name="+")
     base_version = models.PositiveIntegerField()
     data = ExactJSONField()
+    comments = ExactJSONField(default=dict)
 
     def __str__(self) -> str:
         return f"draft from version {self.base_version}"
@@ -44,6 +46,7 @@ class PendingChange(models.Model):
     author = models.ForeignKey(Person, models.RESTRICT, related_name="+")
     base_version = models.PositiveIntegerField()
     data = ExactJSONField(null=True, help_text="The policy to publish. None to stop requiring a second person.")
+    comments = ExactJSONField(default=dict)
     note = models.CharField(max_length=1000, blank=True)
     state = models.CharField(max_length=10, default=WAITING)
     created_at = models.DateTimeField(default=timezone.now)

@@ -1,6 +1,6 @@
 import hashlib
 import threading
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from functools import cached_property, lru_cache
 from typing import Any
 
@@ -15,6 +15,7 @@ from core.errors import NotFound
 from policies import signals
 from policies.models import Draft, PendingChange, PolicyVersion
 from policies.rules import Policy
+from policies.rules.comments import Commented
 from policies.schemas import PolicyShape
 
 READERS = ("policy_author", "admin", "auditor", "operator")
@@ -49,22 +50,30 @@ def data_at(workspace_id: str, version: int) -> dict[str, Any]:
     return dict(PolicyVersion.objects.get(workspace_id=workspace_id, number=version).data) if version else {}
 
 
+def commented_at(workspace_id: str, version: int) -> Commented:
+    if not version:
+        return Commented({})
+    found = PolicyVersion.objects.get(workspace_id=workspace_id, number=version)
+    return Commented(found.data, found.comments)
+
+
 def policy_in_force(actor: Actor) -> Policy:
     return policy_at(actor.workspace_id, actor.workspace.policy_version)
 
 
 @dataclass(frozen=True)
-class WorkingCopy:
+class WorkingCopy(Commented):
     """What an author is editing: their draft, or else the version in force."""
 
-    data: dict[str, Any]
+    _: KW_ONLY
     base_version: int
     is_draft: bool = False
 
     @cached_property
     def token(self) -> str:
         """Forms carry this, so that one opened on other content cannot change the wrong rule."""
-        return f"{self.base_version}:{hashlib.sha256(jsontext.dumps(self.data).encode()).hexdigest()[:20]}"
+        content = jsontext.dumps([self.data, self.comments])
+        return f"{self.base_version}:{hashlib.sha256(content.encode()).hexdigest()[:20]}"
 
     @property
     def policy(self) -> Policy:
@@ -74,9 +83,13 @@ class WorkingCopy:
 def working_copy(actor: Actor) -> WorkingCopy:
     actor.require(*READERS)
     if actor.has("policy_author") and (draft := Draft.objects.filter(author_id=actor.id).first()):
-        return WorkingCopy(draft.data, draft.base_version, is_draft=True)
-    version = actor.workspace.policy_version
-    return WorkingCopy(data_at(actor.workspace_id, version), version)
+        return WorkingCopy(draft.data, draft.comments, base_version=draft.base_version, is_draft=True)
+    return copy_of_version(actor.workspace_id, actor.workspace.policy_version)
+
+
+def copy_of_version(workspace_id: str, version: int) -> WorkingCopy:
+    published = commented_at(workspace_id, version)
+    return WorkingCopy(published.data, published.comments, base_version=version)
 
 
 def versions(actor: Actor) -> QuerySet[PolicyVersion]:

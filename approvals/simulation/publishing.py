@@ -1,6 +1,7 @@
 """The request in which a second person agrees to a change of policy."""
 
 from datetime import timedelta
+from itertools import chain
 from typing import Any
 
 from accounts.actors import Actor
@@ -11,9 +12,11 @@ from core.canonical import fingerprint
 from core.jsontext import dumps
 from policies.models import PendingChange
 from policies.rules import Policy, Stage, Terms
-from policies.rules.sentences import rule_sentence
+from policies.rules.changes import changes_in_words
+from policies.rules.comments import Commented
+from policies.rules.findings import findings_of
 from policies.schemas import PolicyShape
-from policies.selectors import data_at
+from policies.selectors import commented_at, reviewers_by_group
 from policies.services import apply_change, close_change
 
 PUBLISH = "publish_policy"
@@ -29,9 +32,10 @@ def ask_second_person(actor: Actor, change: PendingChange) -> str:
         before, after = ({"second_person_publishes": required} for required in (True, False))
     else:
         tool, title = PUBLISH, f"Publish policy version {change.base_version + 1}"
-        base = data_at(actor.workspace_id, change.base_version)
+        base = commented_at(actor.workspace_id, change.base_version)
         arguments = _arguments(change, base)
-        before, after = _differing(base, change.data), _differing(change.data, base)
+        old, new = _by_name(base.data), _by_name(change.data)
+        before, after = _differing(old, new), _differing(new, old)
     shown = {"title": title, "why": _WHY, "before": before, "after": after}
     return ask_internally(actor, tool=tool, arguments=arguments, terms=_TERMS, **shown).id  # type: ignore[arg-type]
 
@@ -47,28 +51,36 @@ def conclude(approval: Approval) -> None:
         )
 
 
-def _arguments(change: PendingChange, base: dict[str, Any]) -> dict[str, Any]:
-    old, new = _sentences(base), _sentences(change.data)
+def _arguments(change: PendingChange, base: Commented) -> dict[str, Any]:
+    policy = Policy(PolicyShape.model_validate(change.data))
+    findings = findings_of(policy, reviewers_by_group(change.workspace))
+    old, new = (dict.fromkeys(chain(*side.values())) for side in (base.comments, change.comments))
     arguments = {
         "note": change.note,
-        "rules added or changed": [f"{name}: {words}" for name, words in new.items() if old.get(name) != words],
-        "rules removed": [name for name in old if name not in new],
+        **changes_in_words(base.data, change.data),
+        "comments added": [line for line in new if line not in old],
+        "comments removed": [line for line in old if line not in new],
+        "warnings": [f"{finding.rule}: {finding.message}".removeprefix(": ") for finding in findings],
         "policy digest": fingerprint(PUBLISH, change.data, None),
     }
     return {"replaces version": change.base_version} | {name: value for name, value in arguments.items() if value}
 
 
-def _sentences(data: dict[str, Any]) -> dict[str, str]:
-    policy = Policy(PolicyShape.model_validate({key: value for key, value in data.items() if key != "tools"}))
-    return {rule.name: str(rule_sentence(rule)) for rule in (*policy.rules, policy.default)}
+def _by_name(data: dict[str, Any]) -> dict[str, Any]:
+    """Compared by place, one new rule would seem to rewrite every rule below it."""
+    names = PolicyShape.model_validate(data).rule_names()
+    unnamed = ({key: value for key, value in rule.items() if key != "name"} for rule in data.get("rules", []))
+    return data | {"rules": dict(zip(names, unnamed, strict=True)), "order of the rules": ", ".join(names)}
 
 
 def _differing(one: dict[str, Any], other: dict[str, Any]) -> dict[str, Any]:
-    """One side of a change, without the sections and tools that both sides share."""
-    sections = {name: part for name, part in one.items() if dumps(part) != dumps(other.get(name))}
-    if "tools" in sections:
-        others = other.get("tools", {})
-        sections["tools"] = {
-            name: tool for name, tool in one["tools"].items() if dumps(tool) != dumps(others.get(name))
-        }
+    """One side of a change, without the sections, rules and tools that both sides share."""
+    sections = _unshared(one, other)
+    for name in ("tools", "rules"):
+        if entries := _unshared(sections.pop(name, {}), other.get(name, {})):
+            sections[name] = entries
     return sections
+
+
+def _unshared(one: dict[str, Any], other: dict[str, Any]) -> dict[str, Any]:
+    return {name: part for name, part in one.items() if name not in other or dumps(part) != dumps(other[name])}

@@ -7,6 +7,7 @@ from django.views.decorators.http import require_POST
 
 from accounts.access import page
 from accounts.actors import Actor
+from accounts.views.forms import posted
 from core.errors import Invalid
 from deliveries import selectors, services
 from deliveries.errors import SendError
@@ -18,7 +19,7 @@ _RECENT = 20
 
 @page("admin")
 def address(request: HttpRequest, actor: Actor) -> HttpResponse:
-    form = ChatForm(request.POST if request.method == "POST" else None)
+    form = ChatForm(posted(request))
     if form.is_valid():
         try:
             services.save_chat_address(actor, form.cleaned_data["url"])

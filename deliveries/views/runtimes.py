@@ -7,7 +7,8 @@ from django.views.decorators.http import require_POST
 
 from accounts.access import page
 from accounts.actors import Actor
-from core.errors import Conflict, Invalid, NotFound
+from accounts.views.forms import form_page, posted, refusals_into
+from core.errors import Conflict, NotFound
 from deliveries import selectors, services
 from deliveries.errors import SendError
 from deliveries.forms import RuntimeForm
@@ -40,7 +41,7 @@ def new(request: HttpRequest, actor: Actor) -> HttpResponse:
     if (asked := request.GET.get("kind", Runtime.Kind.WEBHOOK)) not in Runtime.Kind.values:
         raise NotFound
     kind = Runtime.Kind(asked)
-    form = RuntimeForm(request.POST if request.method == "POST" else None, kind)
+    form = RuntimeForm(posted(request), kind)
     if form.is_valid() and selectors.runtime_named(actor.workspace_id, form.cleaned_data["name"]):
         form.add_error("name", "A runtime with this name already exists.")
     if runtime := _save(actor, form):
@@ -48,14 +49,13 @@ def new(request: HttpRequest, actor: Actor) -> HttpResponse:
             return _show(request, runtime, new_secret=runtime.secret)
         messages.success(request, "Runtime added.")
         return redirect("settings-runtime", runtime.id)
-    context = {"form": form, "kind": kind, "purpose": _PURPOSES[kind]}
-    return render(request, "deliveries/runtime_new.html", context, status=422 if form.errors else 200)
+    return form_page(request, "deliveries/runtime_new.html", form, kind=kind, purpose=_PURPOSES[kind])
 
 
 @page("admin", of=Runtime)
 def detail(request: HttpRequest, actor: Actor, id: str) -> HttpResponse:
     runtime = selectors.runtime(actor, id)
-    form = RuntimeForm(request.POST if request.method == "POST" else None, runtime.kind, runtime)
+    form = RuntimeForm(posted(request), runtime.kind, runtime)
     if _save(actor, form):
         messages.success(request, "Runtime saved.")
         return redirect("settings-runtime", id)
@@ -91,15 +91,12 @@ def remove(request: HttpRequest, actor: Actor, id: str) -> HttpResponse:
 
 
 def _save(actor: Actor, form: RuntimeForm) -> Runtime | None:
-    if not form.is_valid():
-        return None
-    try:
-        shape = form.shape()
-        services.save_runtime(actor, shape, secret=form.cleaned_data.get("secret", ""))
-    except Invalid as refusal:
-        form.add_refusal(refusal)
-        return None
-    return selectors.runtime_named(actor.workspace_id, shape.name)
+    if form.is_valid():
+        with refusals_into(form):
+            shape = form.shape()
+            services.save_runtime(actor, shape, secret=form.cleaned_data.get("secret", ""))
+            return selectors.runtime_named(actor.workspace_id, shape.name)
+    return None
 
 
 def _show(request: HttpRequest, runtime: Runtime, status: int = 200, **extra: object) -> HttpResponse:

@@ -9,18 +9,23 @@ from django import forms
 from core.documents import read_document
 from core.errors import Invalid
 from policies.forms.base import EFFECTS, DraftForm, code, text
+from policies.rules.comments import Commented, comments_in
 from policies.rules.format import MAX_POLICY_FILE_BYTES, PolicyShape
 from policies.rules.openapi import MAX_DOCUMENT_BYTES, Operation, operations_of
 
 
 class YamlForm(DraftForm):
-    source = code("Policy", "Comments and layout are not kept.", rows=28, required=True)
+    source = code(
+        "Policy", "Comments are kept, each on a line of its own. The layout is made regular.", rows=28, required=True
+    )
 
-    def clean_source(self) -> PolicyShape:
+    def clean_source(self) -> Commented:
         try:
-            return read_document(self.cleaned_data["source"], max_bytes=MAX_POLICY_FILE_BYTES).parse(PolicyShape)
+            document = read_document(self.cleaned_data["source"], max_bytes=MAX_POLICY_FILE_BYTES)
+            data = document.parse(PolicyShape).to_data()
         except Invalid as error:
             raise forms.ValidationError([fault["detail"] for fault in error.errors]) from None
+        return Commented(data, comments_in(document.text)).settled()
 
     def excerpts(self) -> list[str]:
         """Each faulty line with a mark under the place, since a text area has no line numbers."""

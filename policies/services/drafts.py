@@ -11,6 +11,7 @@ from core.schemas import parse
 from core.transactions import lock_key, write
 from policies import selectors
 from policies.models import Draft, PendingChange, PolicyVersion
+from policies.rules.comments import Commented, merge_comments
 from policies.rules.merging import merge_policies
 from policies.schemas import PolicyShape
 from policies.selectors import WorkingCopy
@@ -47,10 +48,9 @@ def move_rule(actor: Actor, seen: str, index: int, to: int) -> None:
         data["rules"].insert(max(to, 0), rule)
 
 
-def replace_draft(actor: Actor, seen: str, replacement: dict[str, Any]) -> None:
-    with editing(actor, seen) as data:
-        data.clear()
-        data.update(replacement)
+def replace_draft(actor: Actor, seen: str, replacement: Commented) -> None:
+    with write():
+        _store(actor, replacement, _locked_copy(actor, seen).base_version)
 
 
 def start_from(actor: Actor, seen: str, starter_name: str) -> None:
@@ -66,16 +66,17 @@ def roll_back(actor: Actor, seen: str, number: int) -> None:
     """Make an earlier version the draft, to be published like any other change."""
     with write():
         _locked_copy(actor, seen)
-        _store(actor, selectors.version_numbered(actor, number).data, actor.workspace.policy_version)
+        earlier = selectors.version_numbered(actor, number)
+        _store(actor, Commented(earlier.data, earlier.comments), actor.workspace.policy_version)
 
 
 def rebase_draft(actor: Actor, seen: str) -> list[str]:
     """Carry the draft's changes onto the version in force. Returns what both had changed, and was left as published."""
     with write():
         copy, latest = _locked_copy(actor, seen), actor.workspace.policy_version
-        base, theirs = (selectors.data_at(actor.workspace_id, number) for number in (copy.base_version, latest))
-        merge = merge_policies(base, copy.data, theirs)
-        _store(actor, merge.data, latest)
+        base, theirs = (selectors.commented_at(actor.workspace_id, number) for number in (copy.base_version, latest))
+        merge = merge_policies(base.data, copy.data, theirs.data)
+        _store(actor, merge_comments(_as_stored(merge.data), base, copy, theirs), latest)
     return merge.clashes
 
 
@@ -91,7 +92,7 @@ def submit_draft(actor: Actor, seen: str, note: str) -> PolicyVersion | PendingC
         copy = _locked_copy(actor, seen)
         if not copy.is_draft:
             raise Conflict("no_draft", "You have no unpublished changes.")
-        result = submit(actor, copy.policy.shape, base_version=copy.base_version, note=note)
+        result = submit(actor, copy.policy.shape, base_version=copy.base_version, note=note, comments=copy.comments)
         if isinstance(result, PolicyVersion):
             Draft.objects.filter(author_id=actor.id).delete()
     return result
@@ -103,7 +104,7 @@ def editing(actor: Actor, seen: str) -> Iterator[dict[str, Any]]:
         copy = _locked_copy(actor, seen)
         data = deepcopy(copy.data)
         yield data
-        _store(actor, data, copy.base_version)
+        _store(actor, copy.changed_to(_as_stored(data)), copy.base_version)
 
 
 def _locked_copy(actor: Actor, seen: str) -> WorkingCopy:
@@ -114,18 +115,22 @@ def _locked_copy(actor: Actor, seen: str) -> WorkingCopy:
         # Someone published while the form was open. The change starts a draft on the version that the author saw.
         number = seen.partition(":")[0]
         if number.isdecimal() and len(number) < 10 and int(number) < copy.base_version:
-            copy = WorkingCopy(selectors.data_at(actor.workspace_id, int(number)), int(number))
+            copy = selectors.copy_of_version(actor.workspace_id, int(number))
     if copy.token != seen:
         raise Conflict("stale_draft", "Your draft has changed since you opened this page. Open the page again.")
     return copy
 
 
-def _store(actor: Actor, data: dict[str, Any], base_version: int) -> None:
-    data = parse(PolicyShape, data).to_data()
-    if data == selectors.data_at(actor.workspace_id, base_version):
+def _as_stored(data: dict[str, Any]) -> dict[str, Any]:
+    return parse(PolicyShape, data).to_data()
+
+
+def _store(actor: Actor, policy: Commented, base_version: int) -> None:
+    if policy == selectors.commented_at(actor.workspace_id, base_version):
         Draft.objects.filter(author_id=actor.id).delete()
     else:
-        Draft.objects.update_or_create(author_id=actor.id, defaults={"data": data, "base_version": base_version})
+        content = {"data": policy.data, "comments": policy.comments, "base_version": base_version}
+        Draft.objects.update_or_create(author_id=actor.id, defaults=content)
 
 
 def _pop(data: dict[str, Any], section: str, key: Key) -> Any:

@@ -11,6 +11,7 @@ from core.transactions import lock_key, write
 from policies import selectors, signals
 from policies.models import PolicyVersion
 from policies.rules import Policy
+from policies.rules.comments import Commented, Comments
 from policies.schemas import PolicyShape
 
 
@@ -21,10 +22,12 @@ def publish(
     base_version: int | None = None,
     note: str = "",
     approval_id: str = "",
+    comments: Comments | None = None,
 ) -> PolicyVersion:
     """Make this the next version, unless it is the one in force already, which is then returned.
 
     `approval_id` is the request in which a second person agreed. A shell on the server needs none.
+    Without `comments`, those of the version in force are carried over.
     """
     actor.require("policy_author")
     shape = data if isinstance(data, PolicyShape) else parse(PolicyShape, data)
@@ -32,11 +35,13 @@ def publish(
         workspace = lock_policy(actor)
         check_base(workspace, base_version)
         current = PolicyVersion.objects.filter(workspace=workspace, number=workspace.policy_version).first()
-        if current and current.data == shape.to_data():
+        old = Commented(current.data, current.comments) if current else Commented({})
+        new = old.changed_to(shape.to_data()) if comments is None else Commented(shape.to_data(), comments)
+        if current and new == old:
             return current
         if workspace.second_person_publishes and actor.kind != "system" and not approval_id:
             raise Forbidden("second_person_required", "In this workspace a second person must agree to a new policy.")
-        return _add_version(actor, workspace, shape, note, approval_id)
+        return _add_version(actor, workspace, shape, new.comments, note, approval_id)
 
 
 def lock_policy(actor: Actor) -> Workspace:
@@ -51,12 +56,15 @@ def check_base(workspace: Workspace, base_version: int | None) -> None:
         raise Conflict("stale_version", detail, current_version=workspace.policy_version)
 
 
-def _add_version(actor: Actor, workspace: Workspace, shape: PolicyShape, note: str, approval_id: str) -> PolicyVersion:
+def _add_version(
+    actor: Actor, workspace: Workspace, shape: PolicyShape, comments: Comments, note: str, approval_id: str
+) -> PolicyVersion:
     number = workspace.policy_version + 1
     version = PolicyVersion.objects.create(
         workspace=workspace,
         number=number,
         data=shape.to_data(),
+        comments=comments,
         note=note,
         author=actor.person,
         approval_id=approval_id,
@@ -65,7 +73,7 @@ def _add_version(actor: Actor, workspace: Workspace, shape: PolicyShape, note: s
     workspace.policy_version = actor.workspace.policy_version = number
     selectors.forget_compiled(workspace.id, number)
     facts = {"version": number} | ({"approval_id": approval_id} if approval_id else {})
-    content = {"policy": version.data, "note": note}
+    content = {"policy": version.data, "note": note} | ({"comments": comments} if comments else {})
     record(actor, "policy.published", workspace.id, facts=facts, content=content, policy_version=number)
     signals.published(workspace, Policy(shape, number))
     return version

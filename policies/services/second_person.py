@@ -10,23 +10,32 @@ from core.errors import Conflict
 from core.transactions import write
 from policies import selectors, signals
 from policies.models import Draft, PendingChange, PolicyVersion
+from policies.rules.comments import Commented, Comments
 from policies.schemas import PolicyShape
 from policies.services.publishing import check_base, lock_policy, publish
 
 
-def submit(actor: Actor, shape: PolicyShape, *, base_version: int, note: str = "") -> PolicyVersion | PendingChange:
+def submit(
+    actor: Actor, shape: PolicyShape, *, base_version: int, note: str = "", comments: Comments | None = None
+) -> PolicyVersion | PendingChange:
     """Publish, or ask a second person if the workspace requires one."""
     actor.require("policy_author")
     workspace = Workspace.objects.get(pk=actor.workspace_id)
     check_base(workspace, base_version)
-    data = shape.to_data()
-    unchanged = base_version and data == selectors.data_at(workspace.id, base_version)
+    old = selectors.commented_at(workspace.id, base_version)
+    new = old.changed_to(shape.to_data()) if comments is None else Commented(shape.to_data(), comments)
+    unchanged = base_version and new == old
     if workspace.second_person_publishes and actor.person and not unchanged:
         change = PendingChange(
-            workspace=workspace, author=actor.person, base_version=base_version, data=data, note=note
+            workspace=workspace,
+            author=actor.person,
+            base_version=base_version,
+            data=new.data,
+            comments=new.comments,
+            note=note,
         )
         return _ask(actor, change)
-    return publish(actor, shape, base_version=base_version, note=note)
+    return publish(actor, shape, base_version=base_version, note=note, comments=new.comments)
 
 
 def require_second_person(actor: Actor, *, required: bool) -> PendingChange | None:
@@ -54,8 +63,15 @@ def apply_change(change: PendingChange) -> dict[str, int | bool]:
         author.require("policy_author", "admin")
         _switch(author, required=False, approval_id=change.approval_id)
         return {"second_person_publishes": False}
-    version = publish(author, change.data, base_version=change.base_version, note=change.note, approval_id=change.pk)
-    Draft.objects.filter(author=change.author, data=change.data).delete()
+    version = publish(
+        author,
+        change.data,
+        base_version=change.base_version,
+        note=change.note,
+        approval_id=change.pk,
+        comments=change.comments,
+    )
+    Draft.objects.filter(author=change.author, data=change.data, comments=change.comments).delete()
     return {"version": version.number}
 
 
@@ -66,7 +82,9 @@ def close_change(change: PendingChange, *, agreed: bool, applied: bool) -> None:
 
 def _ask(actor: Actor, change: PendingChange) -> PendingChange:
     waiting = PendingChange.objects.filter(author=change.author, state=change.WAITING, base_version=change.base_version)
-    if same := next((other for other in waiting if other.data == change.data), None):
+    if same := next(
+        (other for other in waiting if (other.data, other.comments) == (change.data, change.comments)), None
+    ):
         return same
     # No policy lock here: a request locks its run first. Whether the change still applies is checked on agreement.
     with write():

@@ -7,6 +7,8 @@ from django.urls import reverse
 from accounts.actors import Actor
 from policies import selectors
 from policies.rules import Policy
+from policies.rules.changes import changes_in_words
+from policies.rules.comments import Commented
 from policies.rules.findings import Finding
 from policies.rules.sentences import budget_sentence, rule_sentence, total_sentence
 from policies.selectors import WorkingCopy
@@ -22,13 +24,24 @@ _MOST_SUGGESTIONS = 500
 
 
 def frame(actor: Actor, copy: WorkingCopy, tab: str) -> dict[str, Any]:
+    changes = selectors.open_changes(actor)
+    asked = [
+        (one.data, one.comments, one.base_version)
+        for one in changes
+        if one.state == one.WAITING and one.author_id == actor.id
+    ]
     return {
         "tabs": [{"label": label, "url": reverse(name), "current": name == tab} for name, label in _TABS],
         "copy": copy,
         "in_force": actor.workspace.policy_version,
         "editable": actor.has("policy_author"),
-        "changes": selectors.open_changes(actor),
+        "changes": changes,
+        "draft_waits": (copy.data, copy.comments, actor.workspace.policy_version) in asked,
     }
+
+
+def comparison(old: Commented, new: Commented) -> dict[str, Any]:
+    return {"before": old.text, "after": new.text, "differences": changes_in_words(old.data, new.data)}
 
 
 def in_words(policy: Policy, findings: list[Finding]) -> dict[str, Any]:

@@ -15,25 +15,24 @@ from policies.models import PolicyVersion
 from policies.rules.findings import findings_of
 from policies.rules.trials import check_examples
 from policies.starters import STARTERS, starter
-from policies.views.context import frame
+from policies.views.context import comparison, frame
 
 
 @page(*selectors.READERS)
 def as_yaml(request: HttpRequest, actor: Actor) -> HttpResponse:
     copy = selectors.working_copy(actor)
-    source = write_yaml(copy.data) if copy.data else ""
-    form = YamlForm(request.POST or None, initial={"seen": copy.token, "source": source})
+    form = YamlForm(request.POST or None, initial={"seen": copy.token, "source": copy.text})
     if form.is_bound:
         actor.require("policy_author")
     if form.is_valid():
         try:
-            services.replace_draft(actor, form.cleaned_data["seen"], form.cleaned_data["source"].to_data())
+            services.replace_draft(actor, form.cleaned_data["seen"], form.cleaned_data["source"])
         except Conflict as refusal:
             form.refuse(refusal)
         else:
             messages.success(request, "Your draft is saved.")
             return redirect("policies")
-    context = frame(actor, copy, "policy-yaml") | {"form": form, "source": source, "excerpts": form.excerpts()}
+    context = frame(actor, copy, "policy-yaml") | {"form": form, "source": copy.text, "excerpts": form.excerpts()}
     return render(request, "policies/yaml.html", context, status=422 if form.errors else 200)
 
 
@@ -60,11 +59,10 @@ def review(request: HttpRequest, actor: Actor) -> HttpResponse:
             done = isinstance(result, PolicyVersion) and f"Version {result.number} is in force."
             messages.success(request, done or "Another policy author has been asked. Nothing changes until they agree.")
             return redirect("policies")
-    base, examples = selectors.data_at(actor.workspace_id, copy.base_version), check_examples(copy.policy)
+    base, examples = selectors.commented_at(actor.workspace_id, copy.base_version), check_examples(copy.policy)
     context = frame(actor, copy, "") | {
         "form": form,
-        "before": write_yaml(base) if base else "",
-        "after": write_yaml(copy.data),
+        **comparison(base, copy),
         "findings": findings_of(copy.policy, selectors.reviewers_by_group(actor.workspace)),
         "examples": examples,
         "failures": [example for example in examples if example.failure],

@@ -11,10 +11,10 @@ from django.views.decorators.http import require_POST, require_safe
 
 from accounts.access import page
 from accounts.actors import Actor
-from core.documents import write_yaml
 from core.errors import Conflict
 from policies import selectors, services
-from policies.views.context import frame, in_words
+from policies.rules.comments import Commented
+from policies.views.context import comparison, frame, in_words
 
 _VERSIONS_A_PAGE = 50
 
@@ -22,7 +22,9 @@ _VERSIONS_A_PAGE = 50
 @page(*selectors.READERS)
 @require_safe
 def versions(request: HttpRequest, actor: Actor) -> HttpResponse:
-    shown = Paginator(selectors.versions(actor).defer("data"), _VERSIONS_A_PAGE).get_page(request.GET.get("page"))
+    shown = Paginator(selectors.versions(actor).defer("data", "comments"), _VERSIONS_A_PAGE).get_page(
+        request.GET.get("page")
+    )
     context = {
         "versions": shown,
         "next_url": f"?page={shown.number + 1}" if shown.has_next() else "",
@@ -38,11 +40,10 @@ def versions(request: HttpRequest, actor: Actor) -> HttpResponse:
 @require_safe
 def version(request: HttpRequest, actor: Actor, number: int) -> HttpResponse:
     found = selectors.version_numbered(actor, number)
-    previous = selectors.data_at(actor.workspace_id, number - 1)
+    previous = selectors.commented_at(actor.workspace_id, number - 1)
     context = {
         "version": found,
-        "before": write_yaml(previous) if previous else "",
-        "after": write_yaml(found.data),
+        **comparison(previous, Commented(found.data, found.comments)),
         "copy": selectors.working_copy(actor),
         "may_roll_back": actor.has("policy_author") and number != actor.workspace.policy_version,
     }

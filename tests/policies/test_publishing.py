@@ -8,7 +8,7 @@ from core.errors import Conflict, Forbidden
 from core.transactions import write
 from policies import selectors, services
 from policies.models import PolicyVersion
-from tests.support.world import World
+from tests.support.world import POLICY, World
 
 OPEN = {"default": {"then": "allow"}}
 SHUT = {"default": {"then": "deny"}}
@@ -153,3 +153,15 @@ def test_turning_it_off_needs_the_second_person_too(guarded):
 def test_it_cannot_be_turned_on_with_nobody_to_agree(world):
     with pytest.raises(Conflict, match="two policy authors"):
         services.require_second_person(world.actor("omar"), required=True)
+
+
+def test_the_second_person_is_told_of_a_move_and_of_warnings_and_sees_only_what_differs(guarded):
+    first = {"name": "urgent", "tools": ["page"], "then": "review", "stages": [{"group": "on-call"}]}
+    body = {"policy": POLICY | {"rules": [first, *POLICY["rules"]]}, "base_version": 1}
+    asked = guarded.post("/policies", body, who="omar", expect=202)
+    request = guarded.get(f"/approvals/{asked['approval_id']}", who="pat")
+
+    told = request["action"]["arguments"]
+    assert told["new order of the rules"] == ["urgent, then reads, then routine, then no wires, then large refunds"]
+    assert told["warnings"][0].startswith("urgent: It can never be approved")
+    assert (list(request["before"]), list(request["after"]["rules"])) == (["order of the rules"], ["urgent"])
