@@ -106,7 +106,7 @@ def test_the_refused_are_told_to_come_back_at_different_times(monkeypatch):
         for _ in range(5000):
             with pytest.raises(Throttled) as refused:
                 await callers.turns.take("a").__aenter__()
-            pauses.append(refused.value.retry_after)
+            pauses.append(refused.value.extra["retry_after"])
         return pauses, held
 
     pauses, _ = asyncio.run(scenario())
