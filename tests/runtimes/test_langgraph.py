@@ -35,8 +35,9 @@ class TestLangGraph(Scenarios, RewriteScenario):
         assert len(agent.start([REFUND, ["c1", *SECOND[1:]]]).paused) == 2
         assert [request.status for request in agent.requests()] == ["pending"] * 2
 
-    def test_a_tool_node_that_restarts_repeats_none_of_its_finished_calls(self, agent):
-        agent.start([REFUND, SECOND, READ], shape="tool node")
+    @pytest.mark.parametrize("shape", ["tool node", "async tool node"])
+    def test_a_tool_node_that_restarts_repeats_none_of_its_finished_calls(self, agent, shape):
+        agent.start([REFUND, SECOND, READ], shape=shape)
         for order in ("W1", "W2"):
             agent.approve(order=order)
             outcome = agent.resume()

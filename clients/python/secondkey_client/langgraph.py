@@ -1,7 +1,9 @@
 """Secondkey for LangGraph and LangChain's agents. A call that must wait becomes an interrupt."""
 
+import asyncio
 import json
-from collections.abc import Awaitable, Callable, Collection, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Mapping
+from contextlib import asynccontextmanager
 from typing import Any
 
 from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse
@@ -43,6 +45,7 @@ class SecondkeyMiddleware(AgentMiddleware[Any, Any]):
         history: bool = True,
     ) -> None:
         self._adapter = Adapter(keys, tools, skip, history)
+        self._siblings = _Siblings()
 
     def wrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse[Any]]
@@ -67,7 +70,8 @@ class SecondkeyMiddleware(AgentMiddleware[Any, Any]):
     async def awrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[ToolResult]]
     ) -> ToolResult:
-        return await self._gate(self._adapter.connection.awaiting, request, handler)
+        async with self._siblings.outlasted():
+            return await self._gate(self._adapter.connection.awaiting, request, handler)
 
     def record(self, reply: AIMessage) -> AIMessage:
         """Add a model's reply and usage to the run, in a graph that calls the model itself."""
@@ -139,6 +143,34 @@ class SecondkeyMiddleware(AgentMiddleware[Any, Any]):
         if assistant is None or run._settings.resume_token:
             return run, None
         return run, json.dumps({"thread_id": str(thread), "assistant_id": str(assistant)})
+
+
+class _Siblings:
+    """The calls under way in each node.
+
+    An async `ToolNode` ends as soon as one call interrupts or raises, and abandons the others. One that had claimed
+    its approval would be left with an unknown outcome.
+    """
+
+    def __init__(self) -> None:
+        self._running: dict[asyncio.Event, object] = {}
+
+    @asynccontextmanager
+    async def outlasted(self) -> AsyncIterator[None]:
+        """Hold an exception back until the node's other calls have ended."""
+        settings, ended = get_config().get("configurable", {}), asyncio.Event()
+        node = self._running[ended] = asyncio.get_running_loop(), settings.get("checkpoint_ns")
+        try:
+            yield
+        except Exception:
+            ended.set()
+            for other, its_node in self._running.copy().items():
+                if its_node == node:
+                    await other.wait()
+            raise
+        finally:
+            ended.set()
+            del self._running[ended]
 
 
 def _reply_with(request: ToolCallRequest) -> AIMessage | None:

@@ -64,10 +64,11 @@ def hand_over(runtime: ToolRuntime) -> Command:
 
 def build(job, saver):
     gate, model = SecondkeyMiddleware(job.keys, **job.options()), Scripted(job=job)
-    if job.shape == "tool node":
+    if job.shape in ("tool node", "async tool node"):
         graph = StateGraph(MessagesState)
         graph.add_node("model", lambda state: {"messages": gate.record(model.invoke(state["messages"]))})
-        graph.add_node("tools", ToolNode(job.tools(), wrap_tool_call=gate.wrap_tool_call))
+        wrapper = "wrap_tool_call" if job.shape == "tool node" else "awrap_tool_call"
+        graph.add_node("tools", ToolNode(job.tools(), **{wrapper: getattr(gate, wrapper)}))
         graph.add_edge(START, "model").add_conditional_edges("model", tools_condition).add_edge("tools", "model")
         return graph.compile(saver)
 
@@ -108,7 +109,7 @@ def entry(job, state):
 
 async def perform(job):
     config, path = {"configurable": {"thread_id": job.key}}, str(job.folder / "checkpoints")
-    if job.shape == "streaming":
+    if job.shape in ("streaming", "async tool node"):
         async with AsyncSqliteSaver.from_conn_string(path) as saver, job.run():
             graph = build(job, saver)
             async for _ in graph.astream(entry(job, await graph.aget_state(config)), config, stream_mode="messages"):
