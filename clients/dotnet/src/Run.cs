@@ -14,9 +14,9 @@ public sealed class Run
     private readonly HashSet<string> takenCallIds = [];
     private bool finished;
 
-    private Run(Channel channel, string key, RunOptions options, JsonObject record)
+    private Run(Channel channel, RunOptions options, JsonObject record)
     {
-        (Channel, Key, Options) = (channel, key, options);
+        (Channel, Key, Options) = (channel, (string)record["key"]!, options);
         (Id, Url, Epoch) = ((string)record["id"]!, (string)record["url"]!, (int)record["epoch"]!);
         salt = Encoding.UTF8.GetBytes((string?)record["call_salt"] ?? "");
         events = new EventQueue(channel, Id);
@@ -24,6 +24,7 @@ public sealed class Run
 
     public string Id { get; }
 
+    /// <summary>When a trigger comes again under a new key, this is the key of the run that it first started.</summary>
     public string Key { get; }
 
     public string Url { get; }
@@ -109,11 +110,11 @@ public sealed class Run
         }
         if (!options.Assign)
         {
-            return new Run(channel, key, options, record);
+            return new Run(channel, options, record);
         }
         var worker = $"{Environment.MachineName}:{Environment.ProcessId}:{RandomNumberGenerator.GetHexString(8)}";
         record = await channel.PostAsync($"runs/{record["id"]}/assign", new { worker }, cancellation).ConfigureAwait(false);
-        var run = new Run(channel, key, options, record);
+        var run = new Run(channel, options, record);
         run.Record("started", new { worker });
         return run;
     }

@@ -37,6 +37,7 @@ export interface RunOptions {
 
 interface RunRecord {
   id: string;
+  key: string;
   url: string;
   epoch: number;
   ended?: string | null;
@@ -45,6 +46,8 @@ interface RunRecord {
 
 /** One attempt at a run. */
 export class Run extends Receipts {
+  /** When a trigger comes again under a new key, this is the key of the run that it first started. */
+  readonly key: string;
   readonly url: string;
   readonly #salt: string;
   readonly #taken = new Set<string>();
@@ -57,10 +60,10 @@ export class Run extends Receipts {
     /** @internal */
     readonly channel: Channel,
     record: RunRecord,
-    readonly key: string,
     readonly options: RunOptions,
   ) {
     super(channel, record.id, record.epoch);
+    this.key = record.key;
     this.url = record.url;
     this.#salt = record.call_salt ?? "";
   }
@@ -79,11 +82,11 @@ export class Run extends Receipts {
     const created = await channel.send<RunRecord>("POST", "runs", { body, signal });
     // Assigning would bring back a run that a person has ended.
     if (["cancelled", "stopped"].includes(created.ended ?? ""))
-      return new Run(channel, created, key, { ...options, finish: false });
-    if (options.assign === false) return new Run(channel, created, key, options);
+      return new Run(channel, created, { ...options, finish: false });
+    if (options.assign === false) return new Run(channel, created, options);
     const worker = `${hostname()}:${process.pid}:${randomBytes(4).toString("hex")}`;
     const assigned = await channel.send<RunRecord>("POST", `runs/${created.id}/assign`, { body: { worker }, signal });
-    const run = new Run(channel, assigned, key, options);
+    const run = new Run(channel, assigned, options);
     run.event("started", { worker });
     if (contract?.heartbeatEveryMs)
       run.#heartbeat = setInterval(() => run.heartbeat(), contract.heartbeatEveryMs / 3).unref();
