@@ -84,3 +84,11 @@ def test_it_runs_as_a_module_without_django(space):
     assert done.returncode == 1
     assert done.stderr.splitlines()[-1].startswith("secondkey-client: ")
     assert "django" not in done.stderr
+
+
+def test_what_the_agent_said_before_an_edit_is_marked_so(space, cli):
+    request = space.propose(after={"refunded": 20}, estimated_cost={"amount": "20", "currency": "USD"})
+    space.decide(request, "edit", changes=[{"op": "replace", "path": "/amount", "value": 15}])
+    shown = cli("show", request["id"])[1]
+    assert "USD before the edit" in shown
+    assert "After, as the agent expected it before the edit:" in shown

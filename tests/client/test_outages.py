@@ -37,13 +37,14 @@ def client(proxy, space):
     return lambda retry_for=30: Secondkey(proxy.url, space.token(), retry_for=retry_for)
 
 
-def test_with_the_server_down_the_tool_does_not_run_and_a_retry_is_the_same_call(desk, proxy, client):
+def test_with_the_server_down_the_tool_does_not_run_and_a_retry_is_the_same_call(desk, proxy, client, caplog):
     keys, ran = client(retry_for=0.3), []
     with keys.run(desk.key):
         proxy.stop()
         with pytest.raises(Unreachable, match=proxy.url):
             keys.call("note", {}, ran.append)
         assert ran == []
+        assert f"Secondkey at {proxy.url} cannot be reached (ConnectError" in caplog.text
         proxy.start()
         keys.call("note", {}, ran.append)
     with desk.run():

@@ -118,3 +118,10 @@ def test_a_verifier_adds_its_check_to_another_agents_run(server):
         with checker.run(run.id, assign=False, finish=False) as checked:
             checked.deliverable("refund", False)
         assert desk.record()["verdict"] == "false_success"
+
+
+def test_a_full_queue_still_takes_the_runs_last_event(desk, monkeypatch):
+    monkeypatch.setattr("secondkey_client._background.MAX_QUEUED_EVENTS", 0)
+    with desk.run() as run:
+        run.progress("dropped")
+    assert (len(desk.events("progress")), len(desk.events("finished"))) == (0, 1)

@@ -12,7 +12,6 @@ from typing import Any, Literal
 
 from ._admission import Admission, Permit, Recorded
 from ._api import AsyncApi
-from ._background import log
 from ._calls import Call
 from ._client import Secondkey
 from ._durations import Countdown
@@ -21,6 +20,7 @@ from ._execution import Attempt, replay
 from ._gates import require_run
 from ._json import recordable
 from ._ledger import Ledger
+from ._log import log
 from ._options import GateOptions, check_options
 from ._outcomes import Done, Outcome, Paused, Refused, ToolErrored, edit_notice, refusal_text
 from ._runs import Run, enclosing_run

@@ -8,7 +8,6 @@ from typing import Any
 import jsonpatch
 
 from ._api import AsyncApi
-from ._background import log
 from ._calls import Call
 from ._durations import Countdown, seconds
 from ._errors import (
@@ -22,6 +21,7 @@ from ._errors import (
     StillPending,
     Superseded,
 )
+from ._log import log
 from ._options import PROPOSAL_FIELDS, STATE_FIELDS, evaluate
 from ._runs import Run
 from ._values import Action, Approval, Claim, Effect, Json

@@ -2,7 +2,6 @@
 
 import atexit
 import json
-import logging
 import os
 import threading
 from collections import deque
@@ -10,9 +9,8 @@ from collections.abc import Callable
 
 from ._api import Api
 from ._errors import ApiError, Unreachable
+from ._log import log
 from ._values import Json
-
-log = logging.getLogger("secondkey")
 
 MAX_QUEUED_EVENTS = 20_000
 MAX_QUEUED_BYTES = 32 * 2**20
@@ -61,7 +59,9 @@ class EventSender:
             self._reset()  # What a forked child inherits is its parent's to send.
         size = len(json.dumps(event))
         with self._changed:
-            if len(self._queue) >= MAX_QUEUED_EVENTS or self._bytes + size > MAX_QUEUED_BYTES:
+            is_full = len(self._queue) >= MAX_QUEUED_EVENTS or self._bytes + size > MAX_QUEUED_BYTES
+            # Without its last event a run would look abandoned.
+            if is_full and event["type"] != "finished":
                 if not self._dropping:
                     log.warning("The queue of run events is full, so new ones are dropped.")
                 self._dropping = True
@@ -119,5 +119,5 @@ class EventSender:
                 log.warning("Secondkey refused %d event(s) of %s: %s", len(events), run_id, error)
         except Unreachable as error:
             log.warning("%d event(s) of %s were not sent: %s", len(events), run_id, error)
-        except Exception:
+        except Exception:  # noqa: BLE001 - the thread must outlive any fault
             log.exception("%d event(s) of %s were not sent.", len(events), run_id)

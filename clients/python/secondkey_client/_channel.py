@@ -21,6 +21,7 @@ import httpx
 
 from ._durations import Countdown
 from ._errors import ApiError, Unreachable
+from ._log import log
 from ._values import Json
 
 T = TypeVar("T")
@@ -30,6 +31,7 @@ CONNECT_TIMEOUT = 5.0
 LONGEST_BACKOFF = 3.0
 LONGEST_RETRY_AFTER = 300.0
 PASSING_STATUSES = frozenset({408, 429, 500, 502, 503, 504})
+_RETRYING = "Secondkey at %s cannot be reached (%s). Is it running? Trying again for %.0f s."
 # Each waiting call holds a connection, so a cap would make one wait for another's reviewer.
 _LIMITS = httpx.Limits(max_connections=None, max_keepalive_connections=20, keepalive_expiry=4)
 
@@ -89,8 +91,11 @@ class Channel(ABC):
                 failure, asked = f"HTTP {response.status_code}", _retry_after(response)
             except (httpx.TransportError, httpx.DecodingError) as error:
                 failure, asked = f"{type(error).__name__}: {error}", 0.0
-            # Timed from the first failure, since a long poll may have been held for a while before it.
-            patience = patience or Countdown(self.server.retry_for if retry_for is None else retry_for)
+            if patience is None:
+                # Timed from the first failure, since a long poll may have been held for a while before it.
+                patience = Countdown(self.server.retry_for if retry_for is None else retry_for)
+                if patience.left and failure != "HTTP 429":
+                    log.warning(_RETRYING, self.server.url, failure, patience.left)
             if not patience.left or asked > LONGEST_RETRY_AFTER:
                 raise Unreachable(f"Secondkey at {self.server.url} cannot be reached ({failure}).")
             await self.sleep(max(asked, min(backoff * random.uniform(0.5, 1), patience.left)))  # noqa: S311

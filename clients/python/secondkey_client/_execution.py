@@ -8,9 +8,10 @@ from typing import Any
 
 from ._admission import Permit, Recorded
 from ._api import AsyncApi
-from ._background import Repeater, log
+from ._background import Repeater
 from ._errors import AlreadyDone, ApiError, Rejected, SecondkeyError
 from ._json import recordable
+from ._log import log
 from ._runs import Run
 from ._values import Action, Approval
 

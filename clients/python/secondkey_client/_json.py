@@ -85,3 +85,10 @@ def patched(arguments: Json, changes: list[Json]) -> Json:
 def present(**fields: Any) -> Json:
     """The fields that have a value."""
     return {name: value for name, value in fields.items() if value is not None}
+
+
+def without_repeats(pairs: list[tuple[str, Any]]) -> Json:
+    """An `object_pairs_hook`. Parsers disagree on which of two equal keys counts, so neither is trusted."""
+    if len(value := dict(pairs)) != len(pairs):
+        raise ValueError("a key appears twice in one object")
+    return value

@@ -11,7 +11,7 @@ from urllib.parse import parse_qsl, quote, unquote, urlencode
 import httpx
 
 from ._errors import NotRun
-from ._json import stable_text
+from ._json import stable_text, without_repeats
 from ._values import Json
 
 _VARIABLE = re.compile(r"\{([^{}]+)\}")
@@ -93,7 +93,7 @@ class HttpCall:
         content = self._request.content
         try:
             if self._kind.endswith("json"):
-                return json.loads(content, object_pairs_hook=_without_repeats)
+                return json.loads(content, object_pairs_hook=without_repeats)
             if self._kind == _FORM:
                 return _fields(content.decode())
             if not self._kind.startswith("multipart/") and b"\x00" not in content:
@@ -144,9 +144,3 @@ def _encoded(fields: Json) -> str:
 
 def _text(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value)
-
-
-def _without_repeats(pairs: list[tuple[str, Any]]) -> Json:
-    if len(dict(pairs)) != len(pairs):
-        raise ValueError("a key appears twice")
-    return dict(pairs)

@@ -5,9 +5,9 @@ from datetime import UTC, datetime
 from decimal import Decimal
 from typing import Any, Literal
 
-from ._background import log
 from ._connection import Connection
 from ._json import present, recordable
+from ._log import log
 from ._options import decimal_text
 
 CONTENT_FIELDS = ("content", "arguments", "result", "evidence")

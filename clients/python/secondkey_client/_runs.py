@@ -13,13 +13,14 @@ from types import TracebackType
 from typing import Any, Literal, ParamSpec, Self, TypeVar
 
 from ._api import AsyncApi
-from ._background import Repeater, log
+from ._background import Repeater
 from ._channel import run_blocking
 from ._connection import Connection
 from ._durations import Duration, seconds
 from ._errors import ApiError, SecondkeyError
 from ._json import present, to_json
 from ._ledger import Ledger
+from ._log import log
 from ._receipts import Receipts
 from ._values import Json
 

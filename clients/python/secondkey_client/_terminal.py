@@ -31,6 +31,7 @@ def table(approvals: Sequence[Approval]) -> str:
 def describe(approval: Approval) -> str:
     raw = approval.raw
     cost = raw.get("estimated_cost")
+    caveat = " before the edit" if approval.changes else ""
     facts = {
         "Request": approval.id,
         "Title": approval.title,
@@ -43,7 +44,7 @@ def describe(approval: Approval) -> str:
         "Rule": raw["policy"]["rule"],
         "Waiting for": raw["owner"] if approval.status == "pending" else None,
         "Deadline": approval.deadline,
-        "Cost": cost and f"{cost['amount']} {cost['currency']}",
+        "Cost": cost and f"{cost['amount']} {cost['currency']}{caveat}",
         "Discloses": ", ".join(raw.get("discloses") or ()),
         "Agent says": raw.get("summary"),
         "Delivery": raw["delivery"]["state"],
@@ -58,7 +59,8 @@ def describe(approval: Approval) -> str:
     blocks |= {name.title(): raw.get(name) for name in ("plan", "before", "after", "form", "answer")}
     for label, value in blocks.items():
         if value is not None:
-            lines += [f"\n{label}:", *_indented(value)]
+            heading = "After, as the agent expected it before the edit" if caveat and label == "After" else label
+            lines += [f"\n{heading}:", *_indented(value)]
     return "\n".join(lines)
 
 

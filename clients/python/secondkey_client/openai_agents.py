@@ -22,9 +22,9 @@ from agents.tool_context import ToolContext
 from openai.types.responses import ResponseFunctionToolCall
 
 from ._adapter import Adapter, ModelCall
-from ._background import log
 from ._client import Secondkey
 from ._errors import Rejected
+from ._log import log
 from ._options import GateOptions
 from ._outcomes import Done, Refused, ToolErrored
 from ._values import Json

@@ -13,6 +13,8 @@ from typing import Any
 
 from secondkey_client.proofs import PROOF_HEADER, Proof, ProofError, ProofVerifier
 
+from ._json import without_repeats
+
 PROOF_KEY = "secondkey.proof"
 
 _Message = MutableMapping[str, Any]
@@ -33,7 +35,7 @@ class Call:
     def json(self) -> dict[str, Any]:
         """The body as an object. A repeated key is refused, since the application might read the other value."""
         try:
-            value = json.loads(self.body or b"{}", object_pairs_hook=_without_repeats)
+            value = json.loads(self.body or b"{}", object_pairs_hook=without_repeats)
         except (ValueError, RecursionError) as error:
             raise ProofError("invalid_body", f"The body is not valid JSON: {error}") from None
         if not isinstance(value, dict):
@@ -152,9 +154,3 @@ def _refusal(error: ProofError) -> tuple[HTTPStatus, list[tuple[str, str]], byte
     if status == HTTPStatus.UNAUTHORIZED:
         headers.append(("WWW-Authenticate", PROOF_HEADER))
     return status, headers, problem.encode()
-
-
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    if len(value := dict(pairs)) != len(pairs):
-        raise ValueError("a key appears twice in one object")
-    return value

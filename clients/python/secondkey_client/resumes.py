@@ -16,11 +16,11 @@ from typing import Any, Protocol
 from standardwebhooks.webhooks import EmptyWebhookSecretError, Webhook, WebhookVerificationError
 
 from ._api import AsyncApi
-from ._background import log
 from ._channel import run_blocking
 from ._client import Secondkey
 from ._durations import Duration, seconds
 from ._errors import SecondkeyError, Unreachable
+from ._log import log
 from ._values import Json, Resume
 
 __all__ = ["ASGIReceiver", "InvalidResume", "WSGIReceiver", "Worker", "verify"]
