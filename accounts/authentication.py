@@ -60,8 +60,11 @@ def _usable(request: HttpRequest, token: Token | None) -> Token:
     if token and holder and holder.active and state == "live":
         return token
     _failures.count(get_adapter().get_client_ip(request), settings.BAD_TOKEN_RATE)
-    reasons = {"unknown": "This server does not know that token.", "expired": "That token has expired."}
-    raise AuthenticationFailed(reasons.get(state, "That token has been revoked."))
+    reasons = {
+        "unknown": "This server does not know that token. Copy it again, or make a new one in Settings.",
+        "expired": "That token has expired. Make a new one in Settings.",
+    }
+    raise AuthenticationFailed(reasons.get(state, "That token has been revoked. Make a new one in Settings."))
 
 
 def _check_scope(request: HttpRequest, token: Token) -> None:

@@ -105,6 +105,8 @@ class Absence(models.Model):
 
 
 class Agent(models.Model):
+    BUILTIN_NAME = "Secondkey itself"
+
     id = IdField("agt")
     workspace = models.ForeignKey(Workspace, models.CASCADE, related_name="agents")
     name = models.CharField(max_length=200)

@@ -14,11 +14,11 @@ def save_agent(actor: Actor, name: str, owner: Person | None = None, runtime: st
     """Add an agent, or set its owner and runtime."""
     actor.require("admin")
     name = parse(AgentShape, {"name": name, "runtime": runtime or None}).name
+    if name == Agent.BUILTIN_NAME:
+        raise Invalid(f"Secondkey uses the name {name!r} for its own requests.", pointer="/name")
     facts = {"name": name, "owner": owner.id if owner else None, "runtime": runtime}
     with changing(actor, owner):
         agent, created = Agent.objects.get_or_create(workspace=actor.workspace, name=name)
-        if agent.builtin:
-            raise Invalid(f"Secondkey itself uses the name {name!r}.", pointer="/name")
         if agent.owner_id != facts["owner"]:
             _check_handover(actor, agent)
         changed = update(agent, owner=owner, runtime=runtime, active=True)

@@ -22,8 +22,6 @@ from policies.rules import Terms
 from policies.selectors import policy_at
 from runs.services import end_run, lock_run
 
-_OWN_AGENT = "Secondkey itself"
-
 
 def ask_internally(
     actor: Actor,
@@ -51,7 +49,7 @@ def ask_internally(
         summary=summary,
     )
     with write():
-        agent, _ = Agent.objects.get_or_create(workspace=workspace, builtin=True, defaults={"name": _OWN_AGENT})
+        agent, _ = Agent.objects.get_or_create(workspace=workspace, builtin=True, defaults={"name": Agent.BUILTIN_NAME})
         run = lock_run(Actor.of_agent(agent, "system"), proposal.run)
         approval = opening.place(actor, run, draft(workspace, agent, policy_at(workspace.id, 0), proposal).approval)
         fixed = replace(terms, edits="none").to_json()

@@ -11,7 +11,7 @@ from accounts import services
 from accounts.models import Agent, Token
 from accounts.rules.scopes import scope_needed
 from accounts.token_lookup import find_token
-from core.errors import Forbidden
+from core.errors import Forbidden, Invalid
 
 
 def test_me_names_the_holder(team):
@@ -61,7 +61,7 @@ def test_a_token_expires(team):
     api = team.api(person=team.ana, lifetime=timedelta(hours=1))
     assert api.get("/api/v1/me").status_code == 200
     with time_machine.travel(timezone.now() + timedelta(hours=1, seconds=1)):
-        assert api.get("/api/v1/me").json()["detail"] == "That token has expired."
+        assert api.get("/api/v1/me").json()["detail"] == "That token has expired. Make a new one in Settings."
 
 
 def test_revoking_works_at_once_and_is_for_the_holder_or_an_admin(team):
@@ -70,7 +70,7 @@ def test_revoking_works_at_once_and_is_for_the_holder_or_an_admin(team):
     with pytest.raises(Forbidden):
         services.revoke_token(team.actor(team.bo), token)
     services.revoke_token(team.actor(team.omar), token)
-    assert api.get("/api/v1/me").json()["detail"] == "That token has been revoked."
+    assert api.get("/api/v1/me").json()["detail"] == "That token has been revoked. Make a new one in Settings."
 
 
 def test_a_removed_agents_tokens_stay_dead(team):
@@ -149,3 +149,8 @@ def test_the_commands_name_what_is_missing(team):
         call_command("token", "--workspace", team.workspace.slug, "--agent", "sales")
     with pytest.raises(CommandError, match="has the address 'zed@"):
         call_command("invite", "--workspace", team.workspace.slug, "zed@example.com")
+
+
+def test_no_agent_takes_the_name_that_secondkey_asks_under_even_before_it_has_asked(team):
+    with pytest.raises(Invalid, match="uses the name"):
+        services.save_agent(team.shell, "Secondkey itself")
