@@ -87,10 +87,10 @@ class Assign(_RunView):
 
 class Cancel(_RunView):
     @operation(
-        "cancel_run", "Cancel a run and its children", body=schemas.Cancellation, replies={200: schemas.RunReply}
+        "cancel_run", "Cancel a run and its children", body=schemas.RunCancellation, replies={200: schemas.RunReply}
     )
     def post(self, request: Request, id: str) -> HttpResponse:
-        return self.reply_with(services.cancel_run(self.actor, id, self.body(schemas.Cancellation).reason).id)
+        return self.reply_with(services.cancel_run(self.actor, id, self.body(schemas.RunCancellation).reason).id)
 
 
 class Events(ApiView):

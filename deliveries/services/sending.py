@@ -9,6 +9,7 @@ from django.utils import timezone
 
 from core import correlation, jsontext
 from core.background import CLOCK_SKEW
+from core.links import absolute
 from core.transactions import write
 from deliveries import selectors
 from deliveries.errors import SendError
@@ -58,7 +59,8 @@ def send(delivery: Delivery) -> None:
             _transmit(delivery)
         except SendError as error:
             # The detail can quote the receiver, so it stays out of the log.
-            logger.info("Attempt %d failed (status %s).", delivery.attempts, error.status)
+            answer = f" with status {error.status}" if error.status else ""
+            logger.info("Attempt %d failed%s. Why: %s", delivery.attempts, answer, absolute("delivery", delivery.id))
             record_failure(delivery, error)
         except Exception as error:
             logger.exception("Attempt %d met a fault.", delivery.attempts)
