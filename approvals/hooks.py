@@ -14,6 +14,7 @@ from approvals.rules.waiting import still_waits
 from approvals.selectors import visible_approvals
 from approvals.services import closing, lifecycle, recounting, staffing, trail
 from core.background import wake
+from core.batches import batched
 from core.wakeups import rechecks
 from deliveries.models import Delivery
 from deliveries.signals import attempted, recording
@@ -60,8 +61,8 @@ def _runs_with_visible_requests(actor: Actor) -> Q:
 @rechecks.register
 def _no_longer_waiting(keys: Collection[str]) -> Iterator[str]:
     ids = sorted({key.partition(":")[0] for key in keys if key.startswith("apr_")})
-    for start in range(0, len(ids), 500):
-        found = Approval.objects.filter(pk__in=ids[start : start + 500]).values_list("pk", "status", "effect_state")
+    for batch in batched(ids, 500):
+        found = Approval.objects.filter(pk__in=batch).values_list("pk", "status", "effect_state")
         for approval_id, status, effect in found:
             for until, key in (("decision", approval_id), ("effect", lifecycle.effect_key(approval_id))):
                 if key in keys and not still_waits(until, status, effect):

@@ -45,6 +45,11 @@ def inert(text: str, limit: int = 300) -> str:
     return line if len(line) <= limit else f"{line[:limit]}… (shortened)"
 
 
+def counted(number: int, noun: str) -> str:
+    """`1 run`, `1,200 runs`."""
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
 def format_money(amount: Decimal | str | float, currency: str = "") -> str:
     """`1,250.00 USD`. It never rounds: a model call may cost 0.0003."""
     try:

@@ -8,6 +8,7 @@ from django.utils import timezone
 
 from accounts.actors import Actor
 from core import jsontext
+from core.batches import batched
 from core.errors import Conflict, Forbidden, Invalid
 from core.transactions import write
 from deliveries.errors import SendError
@@ -74,8 +75,8 @@ def read_soon(run_id: str) -> None:
 
 def store(execution: Execution, reading: Reading) -> None:
     actor = Actor.of_agent(execution.run.agent, "system")
-    for start in range(0, len(reading.events), _BATCH):
-        runs.store_events(actor, execution.run_id, jsontext.make_storable(reading.events[start : start + _BATCH]))
+    for batch in batched(reading.events, _BATCH):
+        runs.store_events(actor, execution.run_id, jsontext.make_storable(batch))
     if reading.has_worker != execution.has_worker or reading.finished:
         with write():
             runs.lock_root(execution.run.root_id)

@@ -1,6 +1,6 @@
 """Erasing a run, or everything about one subject."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -19,7 +19,9 @@ from approvals.evidence.mentions import clean_subject, runs_mentioning
 from approvals.models import Approval, Decision
 from approvals.rules.states import Effect
 from audit.services import record
+from core.batches import batched
 from core.schemas import normal_address
+from core.text import counted
 from core.transactions import write
 from deliveries.models import Delivery
 from runs.models import Run
@@ -42,7 +44,7 @@ class Erasure:
 
     def sentences(self, *, done: bool) -> list[str]:
         verb = "Erased" if done else "This would erase"
-        lines = [f"{verb} the content of {_count(len(self.runs), 'run')} and {_count(self.requests, 'request')}."]
+        lines = [f"{verb} the content of {counted(len(self.runs), 'run')} and {counted(self.requests, 'request')}."]
         if self.held:
             lines.append(f"Left because of a legal hold: {_some(self.held)}.")
         if self.in_doubt:
@@ -82,7 +84,7 @@ def erase_subject(actor: Actor, subject: str, *, dry_run: bool = False) -> Erasu
 def erase_again(actor: Actor, ids: set[str]) -> int:
     """After a restore. Holds and open outcomes in the backup were settled before these erasures were made."""
     count = 0
-    for batch in batches(sorted(ids)):
+    for batch in batched(sorted(ids), BATCH):
         runs = dict(Run.objects.filter(workspace=actor.workspace, pk__in=batch).values_list("pk", "root_id"))
         count += len(_erase(actor, runs, None, "restore").runs)
         for person in Person.objects.filter(workspace=actor.workspace, pk__in=batch):
@@ -106,15 +108,11 @@ def note_erasure(actor: Actor, cause: str, ids: list[str]) -> None:
         transaction.on_commit(lambda: journal.append(actor.workspace_id, facts), robust=True)
 
 
-def batches(ids: list[str]) -> Iterator[list[str]]:
-    return (ids[start : start + BATCH] for start in range(0, len(ids), BATCH))
-
-
 def _erase(
     actor: Actor, runs: Mapping[str, str], held: HeldTrees | None, cause: str, *, dry_run: bool = False
 ) -> Erasure:
     erasure, starts = Erasure(), []
-    for batch in batches(list(runs)):
+    for batch in batched(runs, BATCH):
         with write():
             free = _sort_out(erasure, {run_id: runs[run_id] for run_id in batch}, actor.workspace_id, held)
             requests = list(Approval.objects.filter(run_id__in=free, erased_at=None).values_list("pk", flat=True))
@@ -124,7 +122,7 @@ def _erase(
                 starts.append(Run.objects.filter(pk__in=free).aggregate(first=Min("created_at"))["first"])
                 blanking.blank_runs(actor.workspace_id, free)
                 note_erasure(actor, cause, free)
-                for some in batches(requests):
+                for some in batched(requests, BATCH):
                     blanking.blank_requests(actor, some)
                     note_erasure(actor, cause, some)
     if starts:
@@ -167,10 +165,6 @@ def _erase_person(actor: Actor, person: Person, cause: str) -> None:
         person.save()
         note_erasure(actor, cause, [person.id])
     blanking.clear_the_log()
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def _some(ids: list[str]) -> str:

@@ -4,8 +4,7 @@ import csv
 import io
 from collections.abc import Iterable, Iterator
 from datetime import datetime
-from itertools import islice
-from typing import Any, TypeVar
+from typing import Any
 
 from django.db.models import Max, Min
 
@@ -19,9 +18,8 @@ from approvals.selectors.cases import WITH_DECISIONS
 from audit import selectors
 from audit.services import checkpoints, record_alone
 from core import jsontext
+from core.batches import batched
 from core.text import reveal
-
-T = TypeVar("T")
 
 _BATCH = 200
 _PIECE = 64 * 1024
@@ -54,7 +52,7 @@ def entries_csv(actor: Actor, query: Search) -> Iterator[str]:
             *(entry.action, entry.subject_id, line.about, entry.tool, entry.rule, entry.outcome, entry.policy_version),
             *(entry.facts, entry.hash),
         )
-        for batch in batched(found)
+        for batch in batched(found, _BATCH)
         for line in lines_for(actor.workspace_id, batch, names)
         for entry in [line.entry]
     )
@@ -126,12 +124,6 @@ def in_pieces(texts: Iterable[str]) -> Iterator[bytes]:
             yield bytes(piece)
             piece.clear()
     yield bytes(piece)
-
-
-def batched(items: Iterable[T]) -> Iterator[list[T]]:
-    iterator = iter(items)
-    while batch := list(islice(iterator, _BATCH)):
-        yield batch
 
 
 def _request_row(one: Approval) -> tuple[Any, ...]:

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
 
-from accounts.rules import Cover, Granted, PersonFacts
+from accounts.rules import ROLE_GROUPS, Cover, Granted, PersonFacts
 from approvals.rules.stages import StageProgress, Vote, Widening, current_stage, progress
 from core.errors import Forbidden
 from policies.rules import Terms
 
-ROLE_OF_GROUP = {"admins": "admin", "policy-authors": "policy_author"}
+ROLE_OF_GROUP = {group: role for role, group in ROLE_GROUPS.items()}
 """Groups that always include the holders of a role, whether or not they are reviewers."""
 
 Directory = Mapping[str, PersonFacts]

@@ -20,6 +20,7 @@ from audit.services import sign_proof
 from core import rows
 from core.canonical import fingerprint
 from core.errors import Conflict
+from policies.selectors import policy_in_force
 from runs.models import Run
 
 _NEEDS_ATTENTION = ("fingerprint_mismatch", "stale_state", "authority_revoked")
@@ -77,7 +78,7 @@ def epoch_is_current(run: Run, epoch: int | None) -> bool:
 def _check(actor: Actor, approval: Approval, given: ClaimInput, attempt: Attempt, now: datetime) -> Go | Conflict:
     if approval.is_plan:
         return Conflict("not_approved", "A plan is not claimed. Propose each step with `plan_id` and `step`.")
-    policy, denials = judging.current_policy(actor.workspace), list(denials_in(approval.root_id))
+    policy, denials = policy_in_force(actor), list(denials_in(approval.root_id))
     effect_class = policy.tool(approval.tool).effect if approval.effect_state == Effect.NONE else approval.effect_class
     standing = Standing(
         fingerprint=approval.fingerprint,
@@ -107,7 +108,7 @@ def _check(actor: Actor, approval: Approval, given: ClaimInput, attempt: Attempt
 def _judge_again(
     actor: Actor, approval: Approval, denials: list[Approval], effect_class: str, go: Go, now: datetime
 ) -> Conflict | None:
-    policy = judging.current_policy(actor.workspace)
+    policy = policy_in_force(actor)
     ruling, _ = judging.judge_again(policy, approval, now, in_turn=True)
     if go is Go.RETRY:  # it may have happened, so its status stands; only the retry is refused
         return (
@@ -141,7 +142,7 @@ def _unknown_sibling(approval: Approval, now: datetime) -> str:
 
 
 def _take(actor: Actor, approval: Approval, given: ClaimInput, go: Go, now: datetime) -> None:
-    policy, until = judging.current_policy(actor.workspace), now + given.lease
+    policy, until = policy_in_force(actor), now + given.lease
     approval.change(
         effect_state=Effect.ATTEMPTED,
         effect_class=policy.tool(approval.tool).effect if go is Go.FIRST else approval.effect_class,

@@ -51,6 +51,8 @@ def ask_internally(
     with write():
         agent, _ = Agent.objects.get_or_create(workspace=workspace, builtin=True, defaults={"name": Agent.BUILTIN_NAME})
         run = lock_run(Actor.of_agent(agent, "system"), proposal.run)
+        run.title = title[:500]
+        run.save(update_fields=["title"])
         approval = opening.place(actor, run, draft(workspace, agent, policy_at(workspace.id, 0), proposal).approval)
         fixed = replace(terms, edits="none").to_json()
         approval.change(title=title, why_asked=why, stored_terms=fixed, policy_version=workspace.policy_version)

@@ -6,7 +6,6 @@ from datetime import datetime
 from functools import partial, reduce
 from typing import Any
 
-from accounts.models import Workspace
 from approvals.models import Approval
 from approvals.rules.edits import cost_after
 from approvals.rules.states import DenialCode
@@ -45,10 +44,6 @@ class Ruling:
 
 def denied(code: DenialCode, reason: str) -> Ruling:
     return Ruling("deny", Terms(stages=()), reason=reason, reason_code=code)
-
-
-def current_policy(workspace: Workspace) -> Policy:
-    return policy_at(workspace.id, workspace.policy_version)
 
 
 def redact(workspace_id: str, version: int, action: Action) -> Redacted:

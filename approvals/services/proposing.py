@@ -12,7 +12,7 @@ from approvals.models import Approval
 from approvals.rules.states import HOLDS_FOR_THE_RUN, LIVE, Effect, Status
 from approvals.schemas import ClaimInput, Proposal
 from approvals.selectors.visibility import RELATED
-from approvals.services import claiming, judging, lifecycle, resumes, timers, trail
+from approvals.services import claiming, lifecycle, resumes, timers, trail
 from approvals.services.drafts import Draft, draft
 from approvals.services.ledger import Ledger
 from approvals.services.opening import Opener
@@ -22,6 +22,7 @@ from core.errors import Conflict, Forbidden, Invalid, Refusal
 from core.transactions import write
 from deliveries.selectors import runtime_named
 from policies.rules import Policy
+from policies.selectors import policy_in_force
 from runs.models import Run
 from runs.services import lock_run
 
@@ -48,7 +49,7 @@ def propose_many(actor: Actor, proposals: Sequence[Proposal]) -> list[Proposed |
     """Each is answered by itself, in order. Those of one run share a transaction."""
     if actor.agent is None:
         raise Forbidden("forbidden", "Only an agent's token proposes actions.")
-    policy = judging.current_policy(actor.workspace)
+    policy = policy_in_force(actor)
     outcomes: dict[int, Proposed | Refusal] = {}
     by_run: dict[str, dict[int, Draft]] = defaultdict(dict)
     for index, proposal in enumerate(proposals):

@@ -1,7 +1,5 @@
 """When a policy gains a total, the actions already in its period must count towards it."""
 
-from itertools import islice
-
 from django.utils import timezone
 
 from approvals.models import Approval, Tally
@@ -10,6 +8,7 @@ from approvals.rules.states import LIVE
 from approvals.services import judging
 from approvals.services.ledger import tallies_for
 from core import rows
+from core.batches import batched
 from policies.rules import Policy
 
 
@@ -23,7 +22,7 @@ def count_past_actions(workspace_id: str, policy: Policy) -> None:
         approvals = approvals.filter(made_at__gt=timezone.now() - max(periods))
     tools = [tool for tool in approvals.values_list("tool", flat=True).distinct() if _is_totalled(policy, tool)]
     concerned = approvals.filter(tool__in=tools).select_related("agent__owner").iterator(chunk_size=500)
-    while chunk := list(islice(concerned, 500)):
+    for chunk in batched(concerned, 500):
         rows.insert([tally for approval in chunk for tally in _tallies(policy, approval)], ignore_conflicts=True)
 
 

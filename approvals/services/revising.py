@@ -19,6 +19,7 @@ from core import rows
 from core.canonical import fingerprint
 from core.errors import Conflict, Invalid
 from policies.rules import Contribution
+from policies.selectors import policy_in_force
 
 
 def edit(actor: Actor, approval: Approval, patch: list[Operation], now: datetime) -> None:
@@ -30,7 +31,7 @@ def edit(actor: Actor, approval: Approval, patch: list[Operation], now: datetime
     arguments, changes = apply_edit(approval.arguments, patch, approval.redacted_paths or ())
     revised = fingerprint(approval.tool, arguments, approval.destination)
     _check_edit(approval, arguments, revised)
-    policy = judging.current_policy(actor.workspace)
+    policy = policy_in_force(actor)
     ruling, shares = judging.judge_again(policy, approval, now, arguments)
     if ruling.outcome == "deny":
         raise Invalid(f"The edit is refused. {ruling.reason}", pointer="/changes", code="edit_refused")
@@ -61,7 +62,7 @@ def reopen(actor: Actor, approval_id: str, given: Reopening) -> Approval:
                 "not_reopenable",
                 "Only an unused request that expired, lapsed, went stale or lost an approver can be reopened.",
             )
-        policy, denials = judging.current_policy(actor.workspace), list(denials_in(approval.root_id))
+        policy, denials = policy_in_force(actor), list(denials_in(approval.root_id))
         ruling, shares = judging.judge_again(policy, approval, now)
         ruling = judging.after_denials(ruling, denials, approval.effect_class)
         for denial in denials:

@@ -6,9 +6,8 @@ from datetime import UTC, datetime, timedelta
 from decimal import Decimal, InvalidOperation
 from typing import Any
 
-from core import jsontext
-from core.errors import Invalid
 from runs.rules.otlp import RawSpan
+from runs.rules.reported import DEAREST_CALL, MOST_TOKENS, structured
 from runs.rules.traces import Kind, Outline
 
 _KINDS: dict[str, Kind] = {
@@ -37,8 +36,6 @@ _RUN_KEYS = (
 )
 _PAUSES = ("GraphInterrupt", "NodeInterrupt", "ApprovalRequired", "CallDeferred")
 _LONGEST_NAME = 200
-_MOST_TOKENS = 10**10
-_DEAREST = 100_000
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
@@ -94,8 +91,10 @@ def _event(span: RawSpan, kind: Kind, usage: Mapping[str, int], failed: bool) ->
 
 def _tool_fields(span: RawSpan) -> dict[str, Any]:
     given = span.attributes
-    arguments = _parsed(_first(given, "gen_ai.tool.call.arguments", "gcp.vertex.agent.tool_call_args", "input.value"))
-    result = _parsed(_first(given, "gen_ai.tool.call.result", "gcp.vertex.agent.tool_response", "output.value"))
+    arguments = structured(
+        _first(given, "gen_ai.tool.call.arguments", "gcp.vertex.agent.tool_call_args", "input.value")
+    )
+    result = structured(_first(given, "gen_ai.tool.call.result", "gcp.vertex.agent.tool_response", "output.value"))
     call_id = _first(given, "gen_ai.tool.call.id", "tool_call.id", "tool.id")
     if isinstance(arguments, dict) and "input_str" in arguments and "inputs" in arguments:  # OpenLLMetry's envelope
         arguments = arguments["inputs"]
@@ -109,7 +108,7 @@ def _tool_fields(span: RawSpan) -> dict[str, Any]:
 
 def _conversation(given: Mapping[str, Any]) -> dict[str, Any]:
     """The newest thing that a person said, and the reply. Only text is taken, which leaves reasoning behind."""
-    heard, said = _parsed(given.get("gen_ai.input.messages")), _parsed(given.get("gen_ai.output.messages"))
+    heard, said = structured(given.get("gen_ai.input.messages")), structured(given.get("gen_ai.output.messages"))
     last = heard[-1] if isinstance(heard, list) and heard else None
     prompt = _text_of([last]) if isinstance(last, dict) and last.get("role") == "user" else None
     turns = 0
@@ -141,7 +140,7 @@ def _text_of(messages: Any) -> str | None:
 
 
 def _asked_model(given: Mapping[str, Any]) -> Any:
-    parameters = _parsed(given.get("llm.invocation_parameters"))
+    parameters = structured(given.get("llm.invocation_parameters"))
     return parameters.get("model") if isinstance(parameters, dict) else None
 
 
@@ -171,18 +170,8 @@ def _number(value: Any, most: int) -> Decimal | None:
 
 
 def _count(value: Any) -> int:
-    return 0 if value is None else int(_number(value, _MOST_TOKENS) or 0)
+    return 0 if value is None else int(_number(value, MOST_TOKENS) or 0)
 
 
 def _cost(value: Any) -> str:
-    return "" if value is None or (cost := _number(value, _DEAREST)) is None else format(round(cost, 12), "f")
-
-
-def _parsed(value: Any) -> Any:
-    """Instrumentation puts JSON inside strings."""
-    if not isinstance(value, str) or not value.lstrip().startswith(("{", "[")):
-        return value
-    try:
-        return jsontext.make_storable(jsontext.loads(value))
-    except Invalid:
-        return value
+    return "" if value is None or (cost := _number(value, DEAREST_CALL)) is None else format(round(cost, 12), "f")

@@ -12,6 +12,7 @@ from pydantic import AliasChoices, BaseModel, BeforeValidator, ConfigDict, Field
 from core.errors import Invalid
 from core.schemas import Name, parse
 from runs.rules.reasoning import without_reasoning
+from runs.rules.reported import DEAREST_CALL, MOST_TOKENS
 
 _TICK = timedelta(microseconds=1)
 _FAILURES = frozenset({"failed", "error", "agent_error", "too_many_errors", "max_steps", "timeout"})
@@ -28,8 +29,8 @@ def _trimmed(value: Any) -> Any:
     return value.strip() or None if isinstance(value, str) else value
 
 
-_Count = Annotated[Annotated[int, Field(ge=0, le=10**10)] | None, BeforeValidator(_trimmed)]
-_Cost = Annotated[Annotated[Decimal, Field(ge=0, le=100_000)] | None, BeforeValidator(_trimmed)]
+_Count = Annotated[Annotated[int, Field(ge=0, le=MOST_TOKENS)] | None, BeforeValidator(_trimmed)]
+_Cost = Annotated[Annotated[Decimal, Field(ge=0, le=DEAREST_CALL)] | None, BeforeValidator(_trimmed)]
 _Name = Annotated[Name | None, BeforeValidator(_trimmed)]
 _Time = Annotated[datetime | None, BeforeValidator(_trimmed)]
 

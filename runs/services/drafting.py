@@ -9,15 +9,14 @@ from typing import Any
 from django.utils import timezone
 
 from accounts.models import Workspace
-from core import jsontext
 from core.encryption import keyed_hash
-from core.errors import Invalid
 from policies.rules import scrub
 from policies.selectors import policy_at
 from runs.rules.figures import to_billionths
 from runs.rules.pricing import Rates, Tokens, price
 from runs.rules.reasoning import is_reasoning_role, without_reasoning
 from runs.rules.receipts import REPEATS
+from runs.rules.reported import structured
 from runs.selectors.prices import own_rates
 
 _CONTENT = frozenset({"content", "prompt", "arguments", "result", "error", "retry_reason", "evidence"})
@@ -92,7 +91,7 @@ class Drafter:
         elif draft.type == "tool_call":
             data.setdefault("tool", "")
             if isinstance(content.get("arguments"), str):
-                content["arguments"] = _structured(content["arguments"])
+                content["arguments"] = structured(content["arguments"])
         elif draft.type == "effect" and "tool" in data:
             data["effect_class"] = self.policy.tool(data["tool"]).effect
         if "content" in content:
@@ -135,7 +134,7 @@ class Drafter:
         arguments = call.content.pop("arguments", None)
         named = arguments if isinstance(arguments, dict) else {}
         redacted = self.policy.redact(call.data["tool"], named, partial(keyed_hash, self.workspace.id))
-        rest = {name: _structured(value) if isinstance(value, str) else value for name, value in call.content.items()}
+        rest = {name: structured(value) for name, value in call.content.items()}
         if arguments is None or arguments is named:
             call.content = {name: redacted.hide(value) for name, value in rest.items()}
             call.content |= {} if arguments is None else {"arguments": redacted.arguments}
@@ -156,12 +155,3 @@ def _in_texts(hide: Hider, value: Any) -> Any:
     if isinstance(value, dict):
         return {key: _in_texts(hide, item) for key, item in value.items()}
     return [_in_texts(hide, item) for item in value] if isinstance(value, list) else hide(value)
-
-
-def _structured(text: str) -> Any:
-    if not text.lstrip().startswith(("{", "[")):
-        return text
-    try:
-        return jsontext.make_storable(jsontext.loads(text))
-    except Invalid:
-        return text

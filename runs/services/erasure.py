@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from typing import Any
 
+from core.batches import batched
 from core.encryption import keyed_hash
 from runs.models import Check, Event, Run, Summary, Trace
 from runs.rules.receipts import SECONDKEY
@@ -37,9 +38,9 @@ def _erase_events(run: Run) -> None:
     events.filter(content__isnull=False).update(content=None)
     operations = events.filter(source=SECONDKEY, type="effect").exclude(approval_id="").values_list("data", flat=True)
     ours, ids = {data.get("operation_id") for data in operations}, list(events.values_list("pk", flat=True))
-    for start in range(0, len(ids), _AT_ONCE):
+    for batch in batched(ids, _AT_ONCE):
         changed = []
-        for event in Event.objects.filter(pk__in=ids[start : start + _AT_ONCE]).only("data", "approval_id"):
+        for event in Event.objects.filter(pk__in=batch).only("data", "approval_id"):
             names = [name for name in (("call_id",) if event.approval_id else _FREE_TEXT) if name in event.data]
             erased = {
                 name: _erased(run.workspace_id, event.data[name]) for name in names if event.data[name] not in ours

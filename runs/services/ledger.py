@@ -3,13 +3,13 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from datetime import date
-from itertools import islice
 from operator import attrgetter
 from typing import Any
 
 from django.db import connection
 
 from core import jsontext
+from core.batches import batched
 from runs.models import Event, Run, Summary
 from runs.rules.figures import USAGE, Days, add_days
 from runs.rules.receipts import RECEIPT_TYPES, REPEATS, Receipt, trail
@@ -30,9 +30,8 @@ def unseen(run: Run, source: str, drafts: Sequence[Draft]) -> list[Draft]:
     first: dict[str, Draft] = {}
     for draft in drafts:
         first.setdefault(draft.key, draft)
-    keys = iter(list(first))
     with connection.cursor() as cursor:
-        while some := list(islice(keys, _KEYS_AT_ONCE)):
+        for some in batched(list(first), _KEYS_AT_ONCE):
             marks = ",".join(["%s"] * len(some))
             known = f'SELECT "key" FROM runs_event WHERE run_id = %s AND source = %s AND "key" IN ({marks})'  # noqa: S608
             cursor.execute(known, [run.id, source, *some])

@@ -1,7 +1,7 @@
 """An agent's declared schedule, and the runs that it missed or overlapped."""
 
 from datetime import UTC, datetime, timedelta
-from zoneinfo import ZoneInfo, available_timezones
+from zoneinfo import ZoneInfo
 
 from cronsim import CronSim, CronSimError
 from django.db.models import Q, QuerySet
@@ -9,6 +9,7 @@ from django.utils import timezone
 
 from accounts.actors import Actor
 from accounts.models import Agent
+from accounts.schemas import time_zones
 from audit.services import record
 from core import background
 from core.errors import Forbidden, Invalid, NotFound
@@ -26,7 +27,7 @@ _SLOTS_AT_ONCE = 200
 def declare_schedule(actor: Actor, shape: ScheduleShape) -> Schedule:
     """Declaring the same again changes nothing, so a program may do it at every start."""
     agent, grace = own_agent(actor), shape.grace or DEFAULT_GRACE
-    if shape.time_zone not in available_timezones():
+    if shape.time_zone not in time_zones():
         raise Invalid(f"{shape.time_zone!r} is not a time zone such as Europe/Berlin.", pointer="/time_zone")
     terms = {"cron": " ".join(shape.cron.split()), "time_zone": shape.time_zone}
     next_at = _slot_after(Schedule(**terms), timezone.now())

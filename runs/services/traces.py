@@ -11,6 +11,7 @@ from django.utils import timezone
 
 from accounts.actors import Actor
 from core import background, rows
+from core.batches import batched
 from core.errors import Forbidden, NotFound
 from core.transactions import lock_key, write
 from runs import signals
@@ -156,8 +157,8 @@ class _Filing:
 
     def _events(self, run: Run, keys: Iterable[SpanKey]) -> dict[SpanKey, Event]:
         wanted = {_event_key(key): key for key in keys}
-        names, events = list(wanted), Event.objects.filter(run=run, source=self.actor.id)
-        batches = (events.filter(key__in=names[start : start + _AT_ONCE]) for start in range(0, len(names), _AT_ONCE))
+        events = Event.objects.filter(run=run, source=self.actor.id)
+        batches = (events.filter(key__in=names) for names in batched(wanted, _AT_ONCE))
         return {wanted[event.key]: event for batch in batches for event in batch}
 
 

@@ -4,7 +4,6 @@ import base64
 from collections.abc import Callable, Iterable, Iterator
 from datetime import date, time, timedelta
 from decimal import Decimal
-from itertools import islice
 from typing import Any
 from uuid import UUID
 
@@ -12,6 +11,8 @@ from django.apps.registry import Apps
 from django.core.management.color import no_style
 from django.db import connection, models
 from django.db.models.functions import Cast
+
+from core.batches import batched
 
 Table = type[models.Model]
 
@@ -60,7 +61,7 @@ def write_rows(table: Table, columns: list[str], rows: Iterable[list[Any]]) -> i
     values = ([None if item is None else read(item) for read, item in zip(readers, row, strict=True)] for row in rows)
     count = 0
     with connection.cursor() as cursor:
-        while batch := list(islice(values, _BATCH)):
+        for batch in batched(values, _BATCH):
             cursor.executemany(statement, batch)
             count += len(batch)
     return count

@@ -11,7 +11,7 @@ from django.utils import timezone
 
 from accounts.actors import Actor
 from approvals.evidence.disclosures import content_of, disclosure
-from approvals.evidence.exports import batched, in_pieces, note_export, requests_table
+from approvals.evidence.exports import in_pieces, note_export, requests_table
 from approvals.evidence.packs.report import report
 from approvals.evidence.schemas import Period
 from approvals.evidence.search import names_in
@@ -22,6 +22,7 @@ from audit.rules import packs
 from audit.rules.chain import plain
 from audit.rules.verifying import Broken
 from audit.services.checkpoints import as_line, export_lines, sign_statement
+from core.batches import batched
 from policies.models import PolicyVersion
 
 
@@ -92,7 +93,7 @@ def _chain(workspace_id: str) -> Iterator[str]:
 def _actions(workspace_id: str, period: Period, first: int, last: int, head: int) -> Iterator[str]:
     """The content pinned in the period, and later for the requests made in it."""
     entries = selectors.in_order(selectors.chain_of(workspace_id), first, head)
-    for batch in batched(one for one in entries if one.digests and one.action.startswith("approval.")):
+    for batch in batched((one for one in entries if one.digests and one.action.startswith("approval.")), 200):
         approvals = Approval.objects.in_bulk({entry.subject_id for entry in batch})
         for entry in batch:
             approval = approvals.get(entry.subject_id)

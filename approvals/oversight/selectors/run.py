@@ -8,7 +8,7 @@ from approvals.models import Approval
 from approvals.rules.states import HAPPENED, Effect
 from approvals.selectors import visible_approvals
 from deliveries.models import Delivery
-from policies.selectors import policy_at
+from policies.selectors import policy_in_force
 from runs.models import Run
 from runs.rules.figures import by_model, totals_of
 from runs.selectors.presenting import figures_of, figures_with_children, summary_of
@@ -33,7 +33,7 @@ def costs_of(run: Run) -> dict[str, Any]:
 
 def already_happened(actor: Actor, run: Run, below: list[Run]) -> list[Happened]:
     """The writes of a run that did not complete, and of its children, each with the tool that undoes it."""
-    policy = policy_at(actor.workspace_id, actor.workspace.policy_version)
+    policy = policy_in_force(actor)
     states = (*HAPPENED, Effect.UNKNOWN, Effect.ATTEMPTED)
     writes = (
         visible_approvals(actor).filter(run__in=[run, *below], effect_state__in=states).exclude(effect_class="read")

@@ -76,4 +76,4 @@ def _ending(approval: Approval) -> Iterator[Moment]:
 
 def _name(person_id: str, people: Directory, otherwise: str) -> str:
     person = people.get(person_id)
-    return person.name or person.email if person else otherwise
+    return person.label if person else otherwise

@@ -5,13 +5,14 @@ from argparse import ArgumentParser
 from datetime import UTC, tzinfo
 from pathlib import Path
 from typing import Any
-from zoneinfo import ZoneInfo, available_timezones
+from zoneinfo import ZoneInfo
 
 from accounts.actors import Actor
+from accounts.schemas import time_zones
 from accounts.selectors import agent_named, workspace_named
 from core import commands
 from core.errors import Invalid
-from core.text import reveal
+from core.text import counted, reveal
 from runs.rules.transcripts import KNOWN_KEYS
 from runs.services.assessment import assess_due
 from runs.services.importing import Import
@@ -36,7 +37,7 @@ class Command(commands.Command):
             one.inspect()
             self._report_faults(one)
         if (bad := sum(one.bad_records for one in imports)) and not options["skip_bad_lines"]:
-            raise Invalid(f"Nothing was imported: {_count(bad, 'record')} could not be read. See --skip-bad-lines.")
+            raise Invalid(f"Nothing was imported: {counted(bad, 'record')} could not be read. See --skip-bad-lines.")
         for one in imports:
             self._give_notices(one, zone_given=bool(options["timezone"]))
             self._store(one, actor)
@@ -68,17 +69,17 @@ class Command(commands.Command):
 
         one.store(actor, progress)
         if one.new_spans or one.known_spans:
-            self.stdout.write(f"Imported {_count(one.new_spans, 'span')}; {one.known_spans:,} already there.")
+            self.stdout.write(f"Imported {counted(one.new_spans, 'span')}; {one.known_spans:,} already there.")
         if one.new_runs or one.known_runs or not (one.new_spans or one.known_spans):
-            added = f"{_count(one.new_runs, 'run')} and {_count(one.new_events, 'event')}"
-            self.stdout.write(f"Imported {added}; {_count(one.known_runs, 'run')} already there.")
+            added = f"{counted(one.new_runs, 'run')} and {counted(one.new_events, 'event')}"
+            self.stdout.write(f"Imported {added}; {counted(one.known_runs, 'run')} already there.")
 
     def _note(self, text: str) -> None:
         self.stderr.write(reveal(text), style_func=str)
 
 
 def _zone(name: str | None) -> tzinfo:
-    if name and name not in available_timezones():
+    if name and name not in time_zones():
         raise Invalid(f"{name!r} is not a time zone such as Europe/Berlin.")
     return ZoneInfo(name) if name else UTC
 
@@ -86,7 +87,3 @@ def _zone(name: str | None) -> tzinfo:
 def _with_suggestion(key: str) -> str:
     close = difflib.get_close_matches(key.strip().lower(), KNOWN_KEYS, n=1, cutoff=0.8)
     return f"{key[:40]} (did you mean {close[0]}?)" if close and close[0] != key else key[:40]
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

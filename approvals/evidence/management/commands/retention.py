@@ -7,6 +7,7 @@ from accounts.selectors import workspace_named
 from approvals.evidence.retention import KINDS, apply_retention, retention_of, set_retention
 from core import commands
 from core.durations import parse_duration
+from core.text import counted
 
 _FOR_EVER = "forever"
 
@@ -29,7 +30,7 @@ class Command(commands.Command):
         erased, retention = apply_retention(actor) if options["apply"] else {}, retention_of(actor.workspace)
         for kind in KINDS:
             days = getattr(retention, kind)
-            kept = f"{days} day{'' if days == 1 else 's'}" if days else "for ever"
+            kept = counted(days, "day") if days else "for ever"
             self.stdout.write(f"{kind}: kept {kept}" + (f", {erased[kind]:,} erased now" if erased else ""))
         if actor.workspace.restore_hold:
             self.stdout.write("Retention is paused until the workspace is released after its restore.")
