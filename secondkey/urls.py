@@ -22,3 +22,5 @@ urlpatterns = [
     path("setup.schema.json", setup_views.schema, name="setup-schema"),
     *_routes("pages"),
 ]
+
+handler404 = "secondkey.not_found.not_found"

@@ -8,6 +8,7 @@ from django.utils import timezone
 from approvals.evidence.mentions import LONGEST, SHORTEST
 from approvals.evidence.retention import MOST_DAYS
 from approvals.evidence.schemas import Period, Search
+from core.ids import ID_LENGTH
 
 _OUTCOMES = (
     "pending approved denied expired cancelled superseded attempted verified rejected unknown compensated "
@@ -63,6 +64,14 @@ class SearchForm(PeriodForm):
         terms = {name: self.cleaned_data[name] for name in ("person", "tool", "rule", "action", "subject")}
         outcome = "_".join(self.cleaned_data["outcome"].lower().split())
         return Search(**terms, outcome=outcome, **dict(self.period()))
+
+
+class RequestSearchForm(PeriodForm):
+    field_order = ("q", "since", "until", "reads")
+
+    q = _term("Order, customer, tool or any other value")
+    reads = forms.BooleanField(label="Include reads", required=False)
+    before = forms.CharField(required=False, max_length=ID_LENGTH, widget=forms.HiddenInput)
 
 
 class RetentionForm(forms.Form):

@@ -65,6 +65,10 @@ class Story:
         return scrub(self.approval.answer)
 
     @property
+    def reconciliations(self) -> list[Line]:
+        return [line for line in self.lines if line.entry.action == "approval.reconciled"]
+
+    @property
     def mismatches(self) -> int:
         return sum(line.entry.outcome == "fingerprint_mismatch" for line in self.lines)
 
@@ -105,7 +109,7 @@ def _entry_of(decision: Decision, entries: list[Entry]) -> Entry | None:
 
 def _sentence(workspace_id: str, revision: Revision) -> RuleSentence | None:
     policy = policy_at(workspace_id, revision.policy_version)
-    return next((rule_sentence(rule) for rule in policy.rules if rule.name == revision.rule), None)
+    return next((rule_sentence(rule) for rule in (*policy.rules, policy.default) if rule.name == revision.rule), None)
 
 
 def _faults(approval: Approval, entries: list[Entry]) -> list[str]:

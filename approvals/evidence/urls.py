@@ -10,6 +10,7 @@ pages = [
     path("audit/chain/", audit.chain, name="audit-chain"),
     path("audit/key/", downloads.key, name="audit-key"),
     path("audit/export/", downloads.export, name="audit-exports"),
+    path("audit/requests/", audit.requests, name="audit-requests"),
     path("audit/requests/<str:id>/", audit.story, name="audit-story"),
     path("settings/retention/", settings.keeping, name="settings-retention"),
     path("settings/retention/holds/new/", settings.place_hold, name="settings-hold-new"),

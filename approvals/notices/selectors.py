@@ -64,7 +64,7 @@ def brief_of(approval: Approval, workspace: Workspace, kind: str) -> wording.Bri
     cost += " before the edit" if cost and approval.changes else ""
     why = approval.rule and f"rule “{inert(approval.rule, 80)}”"
     ending = (why, f"by {_local(approval.deadline)}") if pending else (approval.status,)
-    facts = [("Agent", inert(approval.agent.name)), ("Money", inert(cost))]
+    facts = [("Agent", inert(approval.agent.name)), ("Estimated cost", inert(cost))]
     facts += _asking_rows(approval, workspace, kind) if pending else _outcome_rows(approval)
     return wording.Brief(
         title=inert(approval.title, 200),

@@ -6,6 +6,7 @@ from django.views.decorators.http import require_http_methods
 
 from accounts.access import page
 from accounts.actors import Actor
+from accounts.views.forms import posted
 from approvals.notices import selectors, services
 from approvals.notices.forms import PreferenceForm
 
@@ -14,7 +15,7 @@ from approvals.notices.forms import PreferenceForm
 @page()
 def preferences(request: HttpRequest, actor: Actor) -> HttpResponse:
     preference = selectors.preference_of(actor.id)
-    form = PreferenceForm(request.POST if request.method == "POST" else None, initial=model_to_dict(preference))
+    form = PreferenceForm(posted(request), initial=model_to_dict(preference))
     if form.is_valid():
         services.save_preference(actor, **form.cleaned_data)
         messages.success(request, "Your notices are saved.")

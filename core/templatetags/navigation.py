@@ -2,7 +2,7 @@ from typing import Any
 
 from django import template
 from django.http import HttpRequest
-from django.urls import NoReverseMatch, get_script_prefix, reverse
+from django.urls import get_script_prefix, reverse
 
 register = template.Library()
 
@@ -23,24 +23,16 @@ _BELONGS_TO = {"approvals": "inbox", "accounts": "settings"}
 def sections(request: HttpRequest, actor: Any) -> list[dict[str, Any]]:
     here = _first_segment(request.path_info)
     here = _BELONGS_TO.get(here, here)
-    offered = [(label, _url(name)) for name, label, roles in _SECTIONS if not roles or actor.has(*roles)]
+    offered = [(label, reverse(name)) for name, label, roles in _SECTIONS if not roles or actor.has(*roles)]
     return [
         {"label": label, "url": url, "current": _first_segment(url.removeprefix(get_script_prefix())) == here}
         for label, url in offered
-        if url
     ]
 
 
 @register.simple_tag
 def home_url() -> str:
     return get_script_prefix()
-
-
-def _url(name: str) -> str:
-    try:
-        return reverse(name)
-    except NoReverseMatch:
-        return ""
 
 
 def _first_segment(path: str) -> str:

@@ -10,6 +10,7 @@ from typing import Any
 from django import template
 from django.forms import BaseForm
 from django.utils import timezone
+from django.utils.formats import date_format
 from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
@@ -18,6 +19,7 @@ from core import diffs, markup, text
 register = template.Library()
 
 _CONTEXT_LINES = 3
+_LONG_AGO = timedelta(days=14)
 _STATES = {
     "ok": "active allow allowed approve approved completed delivered done ok passed sent verified verified_complete",
     "wait": "attempted pending review unverified_complete waiting waiting_for_approval paused lapsed",
@@ -53,13 +55,23 @@ def words(name: object) -> str:
 
 
 @register.filter
+def local(moment: datetime) -> str:
+    """As `when`, for where no markup may go."""
+    return text.format_moment(timezone.localtime(moment))
+
+
+@register.filter
 def when(moment: datetime | None) -> str:
-    return _time(moment, text.format_moment(timezone.localtime(moment))) if moment else ""
+    return _time(moment, local(moment)) if moment else ""
 
 
 @register.filter
 def relative(moment: datetime | None) -> str:
-    return _time(moment, text.format_relative(moment, timezone.now())) if moment else ""
+    if not moment:
+        return ""
+    if timezone.now() - moment > _LONG_AGO:
+        return _time(moment, date_format(timezone.localtime(moment), "j M Y"))
+    return _time(moment, text.format_relative(moment, timezone.now()))
 
 
 @register.filter
@@ -134,6 +146,12 @@ def tabs(items: Iterable[Mapping[str, Any]], label: str = "Views") -> dict[str, 
     return {"items": items, "label": label}
 
 
+@register.inclusion_tag("components/chips.html")
+def chips(items: Iterable[Mapping[str, Any]], label: str) -> dict[str, Any]:
+    """Filters of one list. Items are as for `tabs`, and a `tone` colours the count."""
+    return {"items": items, "label": label}
+
+
 @register.inclusion_tag("components/pager.html")
 def pager(next_url: str = "", first_url: str = "", next_label: str = "Next page") -> dict[str, Any]:
     return {"next_url": next_url, "first_url": first_url, "next_label": next_label}
@@ -161,8 +179,8 @@ def empty_state(content: str, title: str) -> SafeString:
 
 
 def _time(moment: datetime, shown: str) -> SafeString:
-    local = timezone.localtime(moment)
-    return format_html('<time datetime="{}" title="{}">{}</time>', local.isoformat(), f"{local:%Y-%m-%d %X %Z}", shown)
+    here = timezone.localtime(moment)
+    return format_html('<time datetime="{}" title="{}">{}</time>', here.isoformat(), f"{here:%Y-%m-%d %X %Z}", shown)
 
 
 def _json_text(value: Any) -> str:

@@ -16,7 +16,7 @@ from runs import signals
 from runs.models import Run, Summary
 from runs.rules.figures import add_days, outcome_figures
 from runs.rules.receipts import History, Receipt
-from runs.rules.verdict import Assessment, assess
+from runs.rules.verdict import GRACE, Assessment, assess
 from runs.rules.verdicts import MAILED, VERDICTS
 from runs.selectors import visible_run
 from runs.selectors.history import facts_of, receipts_of
@@ -93,19 +93,25 @@ def _assess_locked(runs: list[Run], now: datetime) -> None:
         add_days(figures, summary.usage)
         tallying.replace(run, summary.counted, figures)
         summary.counted = figures
-        _adopt(run, summary, assessment)
+        _adopt(run, summary, assessment, now)
         summaries.append(summary)
     _store(runs, summaries)
     plan_checks(histories)
     tallying.save()
 
 
-def _adopt(run: Run, summary: Summary, assessment: Assessment) -> None:
+def _adopt(run: Run, summary: Summary, assessment: Assessment, now: datetime) -> None:
+    # Deliverables that are contracted after the finish: their verifier has had no time yet.
+    just_contracted = (run.verdict, assessment.verdict) == ("unverified_complete", "false_success") and all(
+        one.firm_at for one in assessment.evidence
+    )
     run.verdict, run.due_at = assessment.verdict, assessment.changes_at
     evidence = assessment.evidence[:MOST_EVIDENCE]
     summary.evidence = [{name: value for name, value in one._asdict().items() if name != "firm_at"} for one in evidence]
     occasion = f"{run.verdict}:{run.epoch}"
-    if run.verdict in MAILED and assessment.firm and occasion not in summary.told:
+    if just_contracted:
+        run.due_at = now + GRACE
+    elif run.verdict in MAILED and assessment.firm and occasion not in summary.told:
         summary.told.append(occasion)
         tell_owner(run, evidence)
 

@@ -9,6 +9,7 @@ from accounts.models import Agent, Person
 from accounts.selectors import members_by_group, time_zone_of
 from core.links import absolute
 from core.schemas import normal_address
+from core.text import inert
 from deliveries.services import enqueue_mail
 from runs.models import Run
 from runs.rules.verdict import Evidence
@@ -18,8 +19,18 @@ _MOST_LINES = 5
 
 def tell_owner(run: Run, evidence: list[Evidence]) -> None:
     owners = _named(run.agent, (run.contract or {}).get("owner", "")) or owners_of(run.agent)
-    context = {"run": run, "evidence": evidence[:_MOST_LINES], "url": absolute("run", run.id)}
-    subject = f"{run.judged.label}: a run of {run.agent.name}"
+    name = inert(str(run), 100)
+    context = {
+        "headline": f"A run needs you: {run.judged.label.lower()}",
+        "name": name,
+        "rows": [
+            ("Agent", inert(run.agent.name)),
+            *(("Evidence", f"{inert(one.detail)} ({inert(one.source)})") for one in evidence[:_MOST_LINES]),
+            ("What to do", run.judged.advice),
+        ],
+        "url": absolute("run", run.id),
+    }
+    subject = f"{run.judged.label}: {name}"
     mail_people(owners, subject=subject, template="runs/mail/verdict", context=context, subject_id=run.id)
 
 

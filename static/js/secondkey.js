@@ -29,6 +29,13 @@ function moveInList(event) {
   event.preventDefault();
 }
 
+function skipToList(event) {
+  const first = event.target.matches("[data-skip-to-list]") && document.querySelector("[data-key]");
+  if (!first) return;
+  first.focus();
+  event.preventDefault();
+}
+
 function showConnection(event) {
   const notice = event.detail.successful ? "" : "This page could not be updated, so it may be out of date.";
   const element = document.getElementById("connection");
@@ -46,6 +53,7 @@ function announceChange() {
 document.addEventListener("click", (event) => {
   const button = event.target.closest("[data-copy]");
   if (button) copy(button);
+  skipToList(event);
   closeAccountMenu(event.target);
 });
 document.addEventListener("keydown", (event) => (event.key === "Escape" ? closeAccountMenu(null) : moveInList(event)));

@@ -62,13 +62,21 @@ def test_an_auditor_explains_a_refund_and_verifies_it_elsewhere(workspace, page,
     look(page, "audit-chain")
     key = download(page, "Download the key", tmp_path / "key.pem")
 
-    page.get_by_role("link", name="Search").click()
+    page.get_by_role("link", name="Entries").click()
     look(page, "audit-search")
     for label, value in (("Person or agent", "bo@example.com"), ("Tool", "refund"), ("Outcome", "approved")):
         page.get_by_label(label).fill(value)
     page.get_by_label("From").fill(str(day - timedelta(days=45)))
     page.get_by_label("To", exact=True).fill(str(day + timedelta(days=45)))
     page.get_by_role("button", name="Search").click()
+    expect(page.get_by_role("link", name="Refund 600 on order W1")).to_be_visible()
+
+    # More often, all that is known is the order's number.
+    page.get_by_role("link", name="find it by its order").click()
+    page.get_by_label("Order, customer").fill("w1")
+    page.keyboard.press("Enter")
+    expect(page.locator("tbody tr")).to_have_count(1)
+    look(page, "audit-requests")
     page.get_by_role("link", name="Refund 600 on order W1").click()
     for answer in (
         "cy@example.com approved for finance",

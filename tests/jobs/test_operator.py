@@ -15,15 +15,23 @@ def start_runs(workspace, numbers):
 
 
 @pytest.mark.once
-def test_the_one_uncertain_run_among_a_thousand(server, page):
+def test_the_one_uncertain_run_among_a_thousand(server, smtp, page):
     workspace = server.workspace()
     start_runs(workspace, range(400))
-    refund = workspace.decide(workspace.propose(arguments={"order": "W400", "amount": 620}, run="ticket-400"))
-    claim = {"claim_id": "a worker that dies", "action": refund["action"], "lease": "1s"}
+    states = {"before": {"status": "delivered"}, "after": {"status": "refunded"}}
+    refund = workspace.decide(workspace.propose(arguments={"order": "W400", "amount": 620}, run="ticket-400", **states))
+    claim = {"claim_id": "a worker that dies", "action": refund["action"], "before": states["before"], "lease": "1s"}
     accepted(workspace.agent().post(f"/approvals/{refund['id']}/claim", json=claim))
     start_runs(workspace, range(401, 1000))
     sign_in(page, workspace, "omar")
     eventually(lambda: page.goto(f"{workspace.url}/runs") and page.get_by_role("link", name="Working 999").count())
+
+    mail = smtp.wait_for("omar@example.com", refund["run_id"])
+    assert mail.subject == "Uncertain effect: ticket-400" and "Do not retry it." in mail.html
+    page.get_by_role("link", name="Inbox").click()
+    page.get_by_role("link", name="Reconcile it").click()
+    page.get_by_role("region", name="Unknown effects").get_by_role("link", name="ticket-400").wait_for()
+    page.get_by_role("link", name="Runs", exact=True).click()
 
     first = page.locator("tbody tr").first
     assert "Uncertain effect" in first.inner_text()
@@ -31,13 +39,17 @@ def test_the_one_uncertain_run_among_a_thousand(server, page):
     page.get_by_text("Reconcile the effect. Do not retry it.").wait_for()
     page.get_by_role("link", name="Reconcile").click()
     page.get_by_text(refund["effect"]["operation_id"]).wait_for()
+    page.get_by_text("If it happened refunded").wait_for()
     check_page(page)
     page.get_by_label("Yes, it happened").check()
     page.get_by_label("What shows this?").fill("Refund R-88 is in the payments console.")
     page.get_by_role("button", name="Record the outcome").click()
     page.get_by_role("heading", name="Working").wait_for()
+    page.get_by_text("start it again: it will not repeat the action").wait_for()
 
     page.get_by_role("link", name="Needs attention").click()
     page.get_by_text("All clear").wait_for()
+    page.goto(f"{workspace.url}/audit/requests/{refund['id']}/")
+    page.get_by_text("omar@example.com reconciled it").wait_for()
     again = workspace.agent().post(f"/approvals/{refund['id']}/claim", json={**claim, "claim_id": "its successor"})
     assert again.json()["code"] == "already_done"

@@ -40,11 +40,16 @@ def test_from_an_escalation_mail_to_a_decision_on_a_phone(server, smtp, new_page
     phone.get_by_role("link", name="Review the request").tap()
 
     expect(phone.get_by_role("heading", name="Refund 620 on order W1")).to_be_in_viewport()
+    expect(phone.get_by_text("Escalated", exact=True)).to_be_in_viewport()
     expect(phone.get_by_text("620.00 USD").first).to_be_in_viewport()
     expect(phone.locator(".rows.data").first).to_be_in_viewport(ratio=1)
     expect(phone.get_by_text("Also open to managers")).to_be_visible()
     assert button(phone, "Approve refund").bounding_box()["height"] >= 44
     screenshots(phone, "review-escalated")
+    button(phone, "Approve refund").evaluate("button => button.scrollIntoView({block: 'center'})")
+    expect(phone.locator(".at-stake")).to_be_in_viewport(ratio=1)
+    for words in ("Refund 620 on order W1", "620.00 USD", "It cannot be undone."):
+        expect(phone.locator(".at-stake")).to_contain_text(words)
     button(phone, "Approve refund").tap()
     expect(fact(phone, "decided")).to_have_text("Approved")
     assert ws.approval(approval["id"])["decisions"][0]["by"] == "max@example.com"
@@ -55,7 +60,9 @@ def test_twenty_requests_are_cleared_by_keyboard(server, page):
     twenty = [ws.propose("refund", {"order": f"W{number}", "amount": 10 + number}) for number in range(20)]
     keys = open_as(page, ws, "ana", f"{ws.url}/inbox/").keyboard
 
-    tab_to(page, page.locator("[data-key]").first)
+    keys.press("Tab")
+    keys.press("Enter")
+    expect(page.locator("[data-key]").first).to_be_focused()
     keys.press("j")
     expect(page.locator("[data-key]").nth(1)).to_be_focused()
     keys.press("k")

@@ -5,7 +5,7 @@ import pytest
 
 from approvals.services import hold_after_restore
 from deliveries.models import Delivery
-from tests.runs.helpers import COMPLETED, checked, model_call, read, send, start, tool_call, verdict
+from tests.runs.helpers import COMPLETED, ahead, checked, model_call, read, send, start, tool_call, verdict
 from tests.support.world import POLICY
 
 UGLY = "<script>alert(1)</script>\u202e"
@@ -120,7 +120,7 @@ def test_a_cancelled_run_lists_what_happened_and_what_has_an_undo(world):
     pending, browser = world.propose(), world.browser("omar")
     page = text_of(browser.post(f"/runs/{request['run_id']}/cancel", {"reason": "Wrong customer."}, follow=True))
     assert re.search(
-        r"What had already happened .* book.* Verified unbook Refund 80 on order W1 Verified No undo", page
+        r"What had already happened .* book.* Done unbook Refund 80 on order W1 Done No undo", page
     )
     assert world.read(pending)["status"] == "cancelled"
 
@@ -147,7 +147,7 @@ def test_needs_attention_lists_each_kind_of_trouble(world, clock):
     page = text_of(browser.get("/attention"))
     for words in (
         "Failed deliveries .*Connection refused",
-        "nobody can approve .*lonely",
+        "too few people can approve .*lonely",
         "Claims refused .*mismatch",
         "never claimed .*forgotten",
     ):
@@ -163,7 +163,7 @@ def test_needs_attention_lists_each_kind_of_trouble(world, clock):
 def test_the_hold_after_a_restore_is_lifted_from_the_page(world):
     hold_after_restore(world.workspace)
     browser = world.browser("omar")
-    assert "Lift the hold" in text_of(browser.get("/attention"))
+    assert "Release this workspace" in text_of(browser.get("/attention"))
     assert "All clear" in text_of(browser.post("/attention/release", follow=True))
 
 
@@ -220,3 +220,15 @@ def test_a_poll_answers_only_when_something_has_changed(world):
     send(world, run, tool_call("brand_new"))
     assert "brand_new" in browser.get(poll).text
     assert [entry.action for entry in world.audit(run)].count("run.read") == 1
+
+
+def test_runs_that_ended_badly_neither_hide_a_stuck_one_nor_stay_for_ever(world, clock):
+    start(world, "overdue", contract={"deadline": ahead(minutes=1)})
+    for _ in range(30):
+        send(world, start(world, contract={"deliverables": ["refund"]}), COMPLETED)
+    clock(minutes=2)
+    today = text_of(world.browser("omar").get("/attention"))
+    assert "overdue" in today and "False success" in today
+    clock(days=8)
+    later = text_of(world.browser("omar").get("/attention"))
+    assert "overdue" in later and "False success" not in later

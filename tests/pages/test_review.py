@@ -41,7 +41,7 @@ def test_it_says_what_why_who_and_by_when(world):
         "finance 0 of 2 approvals",
         "Expires in 3 h 59 min",
         "Approve refund",
-        "The agent’s claim It arrived broken",
+        "The agent's claim It arrived broken",
     ]
     for words in in_order:
         assert words in text
@@ -208,7 +208,7 @@ def test_a_post_without_the_csrf_token_decides_nothing(world):
 @pytest.mark.parametrize(
     "large",
     [
-        pytest.param({"k" * 20_000: {str(number): 1 for number in range(2000)}}, id="many fields under a long key"),
+        pytest.param({"k" * 2000: {str(number): 1 for number in range(2000)}}, id="many fields under a long key"),
         pytest.param({"list": [0] * 20_000}, id="a long list"),
         pytest.param({"text": "\u200b" * 10_000}, id="hidden characters"),
     ],

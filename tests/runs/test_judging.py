@@ -98,6 +98,23 @@ def test_an_owner_who_is_no_member_is_not_written_to(world):
     assert [mail.recipient for mail in mails(world, MAIL)] == ["omar@example.com"]
 
 
+def test_a_verifier_that_is_named_after_the_finish_has_its_minute_too(world, clock):
+    world.add_agent("checker")
+    prompt, silent = start(world), start(world)
+    for run in (prompt, silent):
+        send(world, run, COMPLETED)
+    assess_due()
+    clock(days=30)
+    for run in (prompt, silent):
+        world.post("/runs", {"key": run["key"], "contract": {"deliverables": ["refund"], "verifiers": ["checker"]}})
+    assess_due()
+    send(world, prompt, checked(), who="checker")
+    clock(minutes=2)
+    assess_due()
+    (mail,) = mails(world, MAIL)
+    assert mail.subject_id == silent["id"] and f"False success: {silent['key']}" in mail.payload
+
+
 def test_a_verifier_has_a_minute_before_the_owner_hears_of_a_false_success(world, clock):
     world.add_agent("checker")
     prompt, silent = (start(world, contract={"deliverables": ["refund"], "verifiers": ["checker"]}) for _ in range(2))

@@ -14,7 +14,8 @@ from accounts.access import page
 from accounts.actors import Actor
 from approvals.evidence import watching
 from approvals.evidence.exceptions import KINDS
-from approvals.evidence.forms import PeriodForm, SearchForm
+from approvals.evidence.forms import PeriodForm, RequestSearchForm, SearchForm
+from approvals.evidence.requests import FoundRequests, find_requests
 from approvals.evidence.search import READERS, Found, lines_for, names_in, search_page
 from approvals.evidence.story import story_of
 from approvals.models import Approval
@@ -26,7 +27,13 @@ from policies.selectors import policy_at
 _PAGE = 50
 _PREVIEW = 5
 _USUAL_PERIOD = timedelta(days=90)
-_TABS = {"audit": "Search", "audit-exceptions": "Exceptions", "audit-chain": "Chain", "audit-exports": "Export"}
+_TABS = {
+    "audit": "Entries",
+    "audit-requests": "Requests",
+    "audit-exceptions": "Exceptions",
+    "audit-chain": "Chain",
+    "audit-exports": "Export",
+}
 _USUAL_ACTIONS = (
     "approval.proposed approval.decided approval.approved approval.denied approval.claimed approval.refused "
     "approval.read run.read policy.published role.granted group.granted token.issued audit.exported data.erased"
@@ -65,6 +72,17 @@ def entries(request: HttpRequest, actor: Actor) -> HttpResponse:
         **_paging(request, found.older_than),
     }
     return show(request, actor, "audit", "search", context)
+
+
+@require_safe
+@page(*READERS)
+def requests(request: HttpRequest, actor: Actor) -> HttpResponse:
+    form, found = RequestSearchForm(request.GET), FoundRequests([], "")
+    if form.is_valid():
+        given = form.cleaned_data
+        found = find_requests(actor, given["q"], form.period(), _PAGE, reads=given["reads"], after=given["before"])
+    context = {"form": form, "found": found, **_paging(request, found.goes_on_after)}
+    return show(request, actor, "audit-requests", "requests", context)
 
 
 @require_safe

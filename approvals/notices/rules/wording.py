@@ -86,7 +86,8 @@ def _fitted(opening: str, lines: list[str], left_out: int, url: str) -> str:
 
 
 def _shown(value: Any) -> str:
-    text = value if isinstance(value, str) and value.strip() else jsontext.dumps(value)
+    items = value if isinstance(value, list) and value else [value]
+    text = ", ".join(one if isinstance(one, str) and one.strip() else jsontext.dumps(one) for one in items)
     return inert(_PLACEHOLDER.sub("[redacted]", text), 160)
 
 

@@ -1,6 +1,6 @@
 """What an operator should look at."""
 
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
 from django.db.models import QuerySet
@@ -17,6 +17,7 @@ from runs.selectors.presenting import evidence_of
 from runs.selectors.tallies import marks_for
 
 SHOWN = 25
+EACH_VERDICT = 10
 RECENT = timedelta(days=7)
 CLAIM_PATIENCE = timedelta(minutes=15)
 
@@ -43,7 +44,6 @@ def needs_attention(actor: Actor) -> dict[str, Some]:
     now, workspace_id = timezone.now(), actor.workspace_id
     requests = Approval.objects.filter(workspace_id=workspace_id).select_related("run", "agent")
     unclaimed = requests.filter(status=Status.APPROVED, effect_state=Effect.NONE, use_by__gt=now - RECENT, steps=None)
-    urgent = [VERDICTS[name].urgency for name in NEEDS_ATTENTION if name != "uncertain_effect"]
     duplicates = marks_for(actor, "duplicate_effects", (now - RECENT).date(), now.date())
     return {
         "uncertain": _uncertain(workspace_id, requests),
@@ -54,7 +54,7 @@ def needs_attention(actor: Actor) -> dict[str, Some]:
             unclaimed.filter(resolved_at__lt=now - CLAIM_PATIENCE).exclude(effect_class="read").order_by("-use_by")
         ),
         "refused": _some(requests.filter(claim_refusal__gt="", deadline__gt=now - RECENT).order_by("-pk")),
-        "runs": _some(_runs(workspace_id).filter(urgency__in=urgent).order_by("-urgency", "-pk")),
+        "runs": _in_trouble(workspace_id, now - RECENT),
         "lapses": _some(
             Lapse.objects.filter(workspace_id=workspace_id, dismissed=False).select_related("agent").order_by("-pk")
         ),
@@ -76,6 +76,18 @@ def _uncertain(workspace_id: str, requests: QuerySet[Approval]) -> Some:
     ]
     rows += [uncertainty for run in runs.rows for uncertainty in uncertainties_of(run)]
     return Some(rows[: 2 * SHOWN], unknown.more or runs.more or len(rows) > 2 * SHOWN)
+
+
+def _in_trouble(workspace_id: str, since: datetime) -> Some:
+    """Nothing clears a run that has ended badly, so it leaves after a while. No verdict crowds out another."""
+    rows, more = [], False
+    for name in NEEDS_ATTENTION:
+        if name != "uncertain_effect":
+            newest = _some(_runs(workspace_id).filter(urgency=VERDICTS[name].urgency).order_by("-pk"))
+            current = [run for run in newest.rows if not run.ended_at or run.ended_at > since]
+            rows += current[:EACH_VERDICT]
+            more |= len(current) > EACH_VERDICT
+    return Some(rows, more)
 
 
 def _runs(workspace_id: str) -> QuerySet[Run]:

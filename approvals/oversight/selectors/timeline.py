@@ -11,6 +11,7 @@ from django.db.models.functions import Substr
 from accounts.actors import Actor
 from approvals.models import Approval
 from approvals.oversight.rules.steps import Entry, Step, fold, lay_out
+from approvals.rules.effect_words import EFFECT_WORDS
 from approvals.selectors import visible_approvals
 from core import jsontext
 from core.errors import Invalid
@@ -90,7 +91,7 @@ def status_of(step: Step) -> tuple[str, str]:
     """A word and its tone."""
     data = step.last.data
     if step.request:
-        return _request_status(step.request.row)
+        return request_status(step.request.row)
     if step.kind == "child":
         return step.first.row.judged.label, step.first.row.judged.tone
     if step.kind == "finished":
@@ -98,8 +99,7 @@ def status_of(step: Step) -> tuple[str, str]:
     if step.failed:
         return "Failed", "danger"
     if step.kind == "effect":
-        tones = {"verified": "ok", "unknown": "danger", "rejected": "danger", "attempted": "wait"}
-        return "Did not happen" if data["state"] == "none" else data["state"].capitalize(), tones.get(data["state"], "")
+        return EFFECT_WORDS.get(data["state"], ("Did not happen", ""))
     if step.kind == "engine":
         return ("Has a worker", "ok") if data.get("has_worker") else ("No worker", "danger")
     if step.kind == "wait":
@@ -109,17 +109,11 @@ def status_of(step: Step) -> tuple[str, str]:
     )
 
 
-def _request_status(approval: Approval) -> tuple[str, str]:
-    effects = {
-        "attempted": ("Running", "wait"),
-        "unknown": ("No result reported", "danger"),
-        "verified": ("Done", "ok"),
-        "rejected": ("Rejected by the destination", "danger"),
-        "compensated": ("Undone", ""),
-    }
+def request_status(approval: Approval) -> tuple[str, str]:
     approved = "Plan approved" if approval.is_plan else "Approved, not run"
     decisions = {"pending": ("Waiting", "wait"), "approved": (approved, "info"), "denied": ("Denied", "danger")}
-    return effects.get(approval.effect_state) or decisions.get(approval.status, (approval.status.capitalize(), ""))
+    decided = decisions.get(approval.status, (approval.status.capitalize(), ""))
+    return EFFECT_WORDS.get(approval.effect_state, decided)
 
 
 def _querysets(actor: Actor, run: Run, failed_only: bool, without: tuple[str, ...]) -> list[QuerySet[Any]]:

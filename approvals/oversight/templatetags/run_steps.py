@@ -55,6 +55,11 @@ def step_status(step: Step) -> str:
     return tag("", word, tone) if word else ""
 
 
+@register.simple_tag
+def request_status(approval: Approval) -> SafeString:
+    return tag("", *timeline.request_status(approval))
+
+
 @register.filter
 def kind_of(step: Step) -> str:
     return _KINDS.get(step.kind) or step.kind.replace("_", " ").capitalize()

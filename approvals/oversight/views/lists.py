@@ -2,6 +2,7 @@
 
 import re
 from typing import Any
+from urllib.parse import urlencode
 
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
@@ -40,7 +41,7 @@ def runs(request: HttpRequest, actor: Actor) -> HttpResponse:
         "form": form,
         "runs": found[:PAGE],
         "filtered": any(request.GET.get(name) for name in ("q", "verdict", "agent", "trigger", "after")),
-        "counts": _counts(actor, given["agent"]) if given and actor.has("operator", "auditor") else [],
+        "counts": _counts(actor, given) if given and actor.has("operator", "auditor") else [],
         **_links(request, "after", following),
     }
     return render(request, "oversight/runs.html", context)
@@ -94,9 +95,20 @@ def _page_of(found: QuerySet[Run], cursor: str, by_urgency: bool) -> list[Run]:
     return [*rest[: PAGE + 1], *calmer[: PAGE + 1]][: PAGE + 1]
 
 
-def _counts(actor: Actor, agent: str) -> list[tuple[Any, int]]:
-    ever = of_all_time(tallies_for(actor, agent))
-    return [(verdict, ever[key]) for verdict in VERDICTS.values() if (key := f"verdict:{verdict.name}") in ever]
+def _counts(actor: Actor, given: dict[str, str]) -> list[dict[str, Any]]:
+    ever = of_all_time(tallies_for(actor, given["agent"]))
+    kept = {name: given[name] for name in ("agent", "order") if given[name]}
+    return [
+        {
+            "label": verdict.label,
+            "tone": verdict.tone,
+            "count": ever[key],
+            "url": f"?{urlencode({**kept, 'verdict': verdict.name})}",
+            "current": verdict.name == given["verdict"],
+        }
+        for verdict in VERDICTS.values()
+        if (key := f"verdict:{verdict.name}") in ever
+    ]
 
 
 def _links(request: HttpRequest, name: str, following: str) -> dict[str, str]:

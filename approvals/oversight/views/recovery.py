@@ -13,6 +13,7 @@ from accounts.actors import Actor
 from accounts.models import Agent
 from accounts.views.forms import form_page, posted, refusals_into
 from approvals import services as requests
+from approvals.models import Approval
 from approvals.oversight.forms import CancelForm, ReassignForm, ReconcileForm
 from approvals.oversight.selectors.attention import request_for_operation, uncertainties_of
 from core.errors import Invalid, NotFound
@@ -73,9 +74,7 @@ def reconcile(request: HttpRequest, actor: Actor, id: str) -> HttpResponse:
     if form.is_valid():
         with refusals_into(form):
             checks.settle_operation(actor, id, operation_id, **form.cleaned_data)
-            messages.success(
-                request, f"Recorded: it {'happened' if form.cleaned_data['happened'] else 'did not happen'}."
-            )
+            messages.success(request, _what_follows(approval, happened=form.cleaned_data["happened"]))
             return redirect("run", id)
     reported = next((one for one in uncertainties_of(run) if one.operation_id == operation_id), None)
     uncertain = approval.effect_state == "unknown" if approval else run.verdict == "uncertain_effect" and reported
@@ -86,7 +85,7 @@ def reconcile(request: HttpRequest, actor: Actor, id: str) -> HttpResponse:
 @page("operator")
 @require_POST
 def release(request: HttpRequest, actor: Actor) -> HttpResponse:
-    messages.success(request, "The hold is lifted." if requests.release(actor) else "There was no hold.")
+    messages.success(request, "The workspace is released." if requests.release(actor) else "There was no hold.")
     return redirect("attention")
 
 
@@ -111,6 +110,16 @@ def stop_watching(request: HttpRequest, actor: Actor, id: str) -> HttpResponse:
     schedules.withdraw_schedule(actor, id)
     messages.success(request, "The schedule is no longer watched, until the agent declares it again.")
     return redirect("attention")
+
+
+def _what_follows(approval: Approval | None, *, happened: bool) -> str:
+    recorded = f"Recorded: it {'happened' if happened else 'did not happen'}."
+    if approval is None:
+        return recorded
+    if approval.runtime:
+        return f"{recorded} The runtime {approval.runtime} is being told."
+    then = "will not repeat the action" if happened else "may try the action again"
+    return f"{recorded} If the agent has stopped, start it again: it {then}."
 
 
 def _valid(form: F) -> F:

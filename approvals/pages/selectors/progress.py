@@ -9,6 +9,7 @@ from django.utils import timezone
 from accounts.actors import Actor
 from approvals.models import Approval, Decision
 from approvals.rules import duties
+from approvals.rules.effect_words import EFFECT_WORDS
 from approvals.rules.stages import StageProgress
 from approvals.rules.states import SETTLED, DenialCode, Effect, Status
 from approvals.selectors import case_of, current_votes, decisions_of, who_may_approve
@@ -16,12 +17,10 @@ from approvals.selectors.queues import short_stage_of
 from approvals.services.lifecycle import escalations_ahead
 
 _MOST_NAMED = 6
-_EFFECTS: dict[str, tuple[str, str, str]] = {
-    Effect.ATTEMPTED: ("Running", "wait", "No result reported yet."),
-    Effect.UNKNOWN: ("Outcome unknown", "danger", "It may or may not have happened. Reconcile it before any retry."),
-    Effect.VERIFIED: ("Done", "ok", ""),
-    Effect.REJECTED: ("Rejected", "danger", "The destination refused, and nothing happened."),
-    Effect.COMPENSATED: ("Done, then undone", "plain", ""),
+_EFFECT_DETAILS: dict[str, str] = {
+    Effect.ATTEMPTED: "No result reported yet.",
+    Effect.UNKNOWN: "It may or may not have happened. Reconcile it before any retry.",
+    Effect.REJECTED: "The destination refused, and nothing happened.",
 }
 
 
@@ -138,8 +137,8 @@ def _done(approval: Approval) -> Fact:
         return Fact("Done", "Step by step")
     if approval.effect_state == Effect.NONE:
         return Fact("Done", "Not yet" if approval.status in (Status.PENDING, Status.APPROVED) else "Did not run")
-    state, tone, detail = _EFFECTS[approval.effect_state]
-    return Fact("Done", state, tone, approval.settled_at, detail)
+    state, tone = EFFECT_WORDS[approval.effect_state]
+    return Fact("Done", state, tone, approval.settled_at, _EFFECT_DETAILS.get(approval.effect_state, ""))
 
 
 def _lapsed(approval: Approval) -> bool:

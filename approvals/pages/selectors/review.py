@@ -11,11 +11,12 @@ from django.utils import timezone
 from accounts.actors import Actor
 from accounts.rules import PersonFacts
 from accounts.selectors import directory, members_by_group
+from accounts.services import may_turn_solo_on
 from approvals.models import Approval, Decision
 from approvals.notices.selectors import Told, who_was_told
 from approvals.pages.selectors import activity, progress
 from approvals.rules import duties
-from approvals.rules.states import Effect, Status
+from approvals.rules.states import LIVE, Effect, Status
 from approvals.selectors import (
     current_votes,
     decisions_of,
@@ -26,7 +27,7 @@ from approvals.selectors import (
     visible_approvals,
 )
 from approvals.selectors.cases import WITH_DECISIONS
-from approvals.selectors.queues import short_stage_of
+from approvals.selectors.queues import LARGE_FIELDS, short_stage_of
 from approvals.services import why_reopenable
 from approvals.services.closing import may_cancel
 from approvals.services.discussing import may_comment
@@ -35,7 +36,8 @@ from policies.rules import Tool, scrub
 from policies.selectors import policy_at
 
 _MOST_RELATED = 5
-_FITS_A_BUTTON = re.compile(r"[A-Za-z0-9_ -]{1,28}")
+_REPEATS_AMONG = 500
+_FITS_A_BUTTON = re.compile(r"[A-Za-z0-9_ -]{1,40}")
 _EFFECT_CLASSES = {
     "read": "Only reads. It changes nothing.",
     "idempotent": "Safe to repeat: the destination applies it once.",
@@ -122,6 +124,22 @@ class Review:
     @property
     def has_voted(self) -> bool:
         return any(vote.person_id == self.actor.id for vote in current_votes(self.approval))
+
+    @property
+    def is_escalated(self) -> bool:
+        return any(row.is_current and len(row.progress.groups) > 1 for row in self.stages)
+
+    @property
+    def needs_one_more(self) -> bool:
+        return sum(row.progress.missing for row in self.stages) == 1
+
+    @property
+    def short_group(self) -> str:
+        return next((row.progress.stage.group for row in self.stages if row.is_short), "")
+
+    @property
+    def could_go_solo(self) -> bool:
+        return not self.actor.workspace.solo and may_turn_solo_on(self.actor)
 
     @property
     def may_cancel(self) -> bool:
@@ -217,6 +235,22 @@ class Review:
         edited = [one for one in self._related(tree) if one.changes]
         return [self._earlier(one, _editors(one), original_arguments(one)) for one in edited]
 
+    @cached_property
+    def repeats(self) -> list[Approval]:
+        """The same action, waiting or let through, among the latest requests for the same person."""
+        approval = self.approval
+        if not self.pending or approval.effect_class == "read":
+            return []
+        theirs = Approval.objects.filter(workspace_id=approval.workspace_id, requested_by=approval.requested_by)
+        latest = Approval.objects.filter(pk__in=theirs.order_by("-pk").values("pk")[:_REPEATS_AMONG])
+        same = latest.filter(fingerprint=approval.fingerprint, status__in=LIVE).exclude(pk=approval.pk)
+        standing = same.exclude(effect_state__in=(Effect.REJECTED, Effect.COMPENSATED))
+        found = standing.select_related("run").defer(*LARGE_FIELDS).order_by("-pk")[:_MOST_RELATED]
+        return [one for one in found if self._may_see(one)]
+
+    def _may_see(self, approval: Approval) -> bool:
+        return visible_approvals(self.actor).filter(pk=approval.pk).exists()
+
     def _related(self, approvals: QuerySet[Approval]) -> list[Approval]:
         others = approvals.exclude(pk=self.approval.pk)
         if self.approval.resolved_at:
@@ -226,7 +260,7 @@ class Review:
         return list(others.order_by("-pk").prefetch_related(WITH_DECISIONS)[:_MOST_RELATED])
 
     def _earlier(self, approval: Approval, by: str, proposed: dict[str, Any] | None = None) -> Earlier:
-        return Earlier(approval, by, visible_approvals(self.actor).filter(pk=approval.pk).exists(), proposed)
+        return Earlier(approval, by, self._may_see(approval), proposed)
 
     def _seat(self, decision: str) -> duties.Seat | Forbidden:
         try:

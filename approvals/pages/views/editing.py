@@ -8,6 +8,7 @@ from django.views.decorators.http import require_http_methods
 
 from accounts.access import page
 from accounts.actors import Actor
+from accounts.views.forms import posted
 from approvals import services
 from approvals.models import Approval
 from approvals.pages.forms import DecisionForm, ValueForm
@@ -49,7 +50,7 @@ def _open(request: HttpRequest, shown: Review) -> HttpResponse:
 
 def _values(request: HttpRequest, shown: Review) -> ValueForm:
     return ValueForm(
-        request.POST if request.method == "POST" else None,
+        posted(request),
         value=shown.approval.arguments or {},
         schema=shown.tool.schema,
         locked=shown.approval.redacted_paths or (),

@@ -16,6 +16,7 @@ from approvals.pages.views.live import Live
 from approvals.rules.states import Status
 from approvals.services import catch_up_workspace
 from core.errors import Invalid
+from runs.selectors.search import find_runs
 
 _TABS = {"mine": "To decide", "asked": "Asked for me", "all": "All", "decided": "Decided"}
 _POLL_SECONDS = 5
@@ -34,7 +35,12 @@ def inbox(request: HttpRequest, actor: Actor) -> HttpResponse:
         }
         for status in ("", *Status)
     ]
-    context = {"tabs": tabs, "statuses": statuses if query["tab"] == "all" else None, "live": _live(actor, query)}
+    context = {
+        "tabs": tabs,
+        "statuses": statuses if query["tab"] == "all" else None,
+        "live": _live(actor, query),
+        "in_doubt": actor.has("operator") and find_runs(actor, verdict="uncertain_effect").exists(),
+    }
     return render(request, "pages/inbox.html", context)
 
 

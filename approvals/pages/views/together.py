@@ -11,6 +11,7 @@ from django.views.decorators.http import require_http_methods
 
 from accounts.access import page
 from accounts.actors import Actor
+from accounts.views.forms import posted
 from approvals import services
 from approvals.pages.forms import ChoiceForm
 from approvals.pages.selectors.inbox import PAGE_SIZE
@@ -42,9 +43,9 @@ class Item:
 @require_http_methods(["GET", "HEAD", "POST"])
 @page()
 def together(request: HttpRequest, actor: Actor) -> HttpResponse:
-    posted = request.POST if request.method == "POST" else None
-    items = [Item(key, ChoiceForm(posted, prefix=key)) for key in _ids(posted or request.GET)]
-    if posted is None:
+    data = posted(request)
+    items = [Item(key, ChoiceForm(data, prefix=key)) for key in _ids(data or request.GET)]
+    if data is None:
         return _show(request, actor, items)
     chosen = [item for item in items if item.choice]
     if not chosen:

@@ -1,6 +1,7 @@
 api-audit: {GET: auditor operator}
 
 audit: {GET: auditor operator}
+audit-requests: {GET: auditor operator}
 audit-exceptions: {GET: auditor operator}
 audit-exports: {GET: auditor operator}
 audit-story: {of: approval, GET: auditor operator}
