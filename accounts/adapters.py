@@ -30,6 +30,11 @@ _MESSAGES = {
     "incorrect_password": "This is not your password.",
     "enter_current_password": "This is not your current password.",
 }
+_NEEDLESS_MESSAGES = (
+    "account/messages/logged_in.txt",
+    "account/messages/logged_out.txt",
+    "mfa/messages/recovery_codes_generated.txt",
+)
 
 
 def sso_url() -> str:
@@ -64,7 +69,7 @@ class AccountAdapter(DefaultAccountAdapter):
     def add_message(
         self, request: HttpRequest, level: int, message_template: str | None = None, *args: Any, **kwargs: Any
     ) -> None:
-        if message_template not in ("account/messages/logged_in.txt", "account/messages/logged_out.txt"):
+        if message_template not in _NEEDLESS_MESSAGES:
             super().add_message(request, level, message_template, *args, **kwargs)
 
     def get_client_ip(self, request: HttpRequest) -> str:
@@ -94,6 +99,10 @@ class AccountAdapter(DefaultAccountAdapter):
 
 
 class FactorAdapter(DefaultMFAAdapter):
+    error_messages = DefaultMFAAdapter.error_messages | {
+        "incorrect_code": "Incorrect code. Each works once, so try the next, and check the clock on your device."
+    }
+
     def encrypt(self, text: str) -> str:
         return encryption.encrypt(text)
 

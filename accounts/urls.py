@@ -28,7 +28,7 @@ _sign_in = [
     ),
     _allauth("logout/", account.logout, "account_logout"),
     _allauth("reauthenticate/", account.reauthenticate, "account_reauthenticate"),
-    _allauth("password/change/", account.password_change, "account_change_password"),
+    _allauth("password/change/", sign_in.NewPasswordView.as_view(), "account_change_password"),
     _allauth("oidc/<slug:provider_id>/login/", oidc.login, "openid_connect_login"),
     _allauth("oidc/<slug:provider_id>/login/callback/", oidc.callback, "openid_connect_callback"),
     _allauth("2fa/", _to_security, "mfa_index"),

@@ -1,10 +1,12 @@
 from typing import Any
 
-from allauth.account.forms import LoginForm
+from allauth.account.forms import ChangePasswordForm, LoginForm
 from django import forms
 from django.contrib.auth.password_validation import validate_password
 
 from accounts.forms.fields import AddressField, zone_choices
+
+_LENGTH_HELP = "At least 10 characters."
 
 
 class SignInForm(LoginForm):
@@ -16,10 +18,22 @@ class SignInForm(LoginForm):
         self.fields["login"].widget.attrs["autocomplete"] = "username"
 
 
+class NewPasswordForm(ChangePasswordForm):
+    """allauth's form, in the words of the others."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        labels = {"oldpassword": "Current password", "password1": "New password", "password2": "New password again"}
+        for name, label in labels.items():
+            self.fields[name].label, self.fields[name].help_text = label, ""
+            del self.fields[name].widget.attrs["placeholder"]
+        self.fields["password1"].help_text = _LENGTH_HELP
+
+
 class PasswordForm(forms.Form):
     password1 = forms.CharField(
         label="Password",
-        help_text="At least 10 characters.",
+        help_text=_LENGTH_HELP,
         strip=False,
         max_length=1000,
         validators=[validate_password],

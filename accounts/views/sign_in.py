@@ -7,7 +7,7 @@ from urllib.parse import urlencode
 import requests
 from allauth.account.adapter import get_adapter
 from allauth.account.utils import get_next_redirect_url
-from allauth.account.views import LoginView
+from allauth.account.views import LoginView, PasswordChangeView
 from allauth.mfa.utils import is_mfa_enabled
 from django.conf import settings
 from django.contrib.auth.decorators import login_required
@@ -19,7 +19,7 @@ from django.views.decorators.http import require_POST
 from accounts import sessions
 from accounts.access import View, memberships, refusal_page
 from accounts.adapters import sso_url, too_many_attempts
-from accounts.forms.entrance import SignInForm
+from accounts.forms.entrance import NewPasswordForm, SignInForm
 from accounts.models import Workspace
 from accounts.selectors import has_admin
 from core.errors import NotFound, Unavailable
@@ -47,6 +47,10 @@ class SignInView(LoginView):
 
     def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
         return {**super().get_context_data(**kwargs), **_sso_link(self.request), "has_admin": has_admin()}
+
+
+class NewPasswordView(PasswordChangeView):
+    form_class = NewPasswordForm
 
 
 @login_required

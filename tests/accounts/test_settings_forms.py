@@ -102,3 +102,25 @@ def test_a_mail_server_that_is_down_is_reported_and_the_person_is_kept(team, oma
     response = omar.post("/settings/people/new/", {"email": "cy@example.com", "invite": "on"}, follow=True)
     assert "could not be sent: Connection refused" in response.text
     assert Person.objects.filter(email="cy@example.com").exists()
+
+
+@pytest.mark.parametrize(("owner", "asked", "made"), [("omar", "on", 1), ("omar", "", 0), ("ana", "on", 0)])
+def test_a_new_agent_gets_a_token_only_if_its_owner_asks(team, omar, owner, asked, made):
+    form = {"name": "billing", "owner": getattr(team, owner).id, "make_token": asked}
+    assert ("SECONDKEY_TOKEN=" in omar.post("/settings/agents/new/", form, follow=True).text) == bool(made)
+    assert Agent.objects.get(name="billing").tokens.count() == made
+
+
+@pytest.mark.parametrize(("ticked", "solo"), [("on", False), ("", True)])
+def test_adding_a_colleague_can_end_solo_mode(team, omar, ticked, solo):
+    services.update_workspace(team.shell, solo=True)
+    omar.post("/settings/people/new/", {"email": "cy@example.com", "end_solo": ticked})
+    assert team.shell.workspace.solo is solo
+
+
+def test_a_group_that_the_policy_asks_is_offered_before_anyone_is_in_it(world):
+    world.publish({"default": {"then": "review", "stages": [{"group": "legal"}]}})
+    admin = world.browser("omar")
+    assert "Nobody yet" in admin.get("/settings/groups/").text
+    admin.post("/settings/people/new/", {"email": "lee@example.com", "roles": "reviewer", "groups": "legal"})
+    assert "Nobody yet" not in admin.get("/settings/groups/").text

@@ -61,6 +61,16 @@ def test_a_server_without_an_admin_says_how_to_get_one(db, client, path):
     assert "no admin yet" not in client.get(path).text
 
 
+def test_changing_a_password_needs_the_current_one(team, client):
+    change = {"password1": "another horse battery", "password2": "another horse battery"}
+    assert client.post("/accounts/password/change/", change).url.startswith("/accounts/login/")
+    client.post(services.invite(team.shell, team.ana), NEW_PASSWORD)
+    refused = client.post("/accounts/password/change/", {"oldpassword": "wrong", **change})
+    assert "Current password: This is not your current password." in refused.text
+    client.post("/accounts/password/change/", {"oldpassword": PASSWORD, **change})
+    assert sign_in(Client(), "ana@example.com", change["password1"]).status_code == 302
+
+
 def test_a_link_expires(team, client):
     link = services.invite(team.shell, team.ana)
     with time_machine.travel(timezone.now() + timedelta(days=8)):

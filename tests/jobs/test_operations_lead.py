@@ -3,13 +3,15 @@
 import re
 
 import pytest
+from playwright.sync_api import expect
 
 from secondkey.rig.processes import eventually
-from tests.support.browser import check_page, screenshots
+from tests.support.browser import PHONE, check_page, screenshots
 
 pytestmark = pytest.mark.once
 
 PASSWORD = "correct horse battery"
+NOTE = "# Agreed with finance."
 SUPPORT, FINANCE = "sam@ops.example.com", ("fay@ops.example.com", "finn@ops.example.com")
 
 
@@ -76,9 +78,37 @@ def publish_two_stages(page):
     first.get_by_label("Group").fill("support-leads")
     second.get_by_label("Group").fill("finance")
     second.get_by_label("Approvals").fill("2")
+    page.get_by_label("Expires after").fill("soon")
+    press(page, "Save to draft")
+    expect(page.get_by_role("alert")).to_be_in_viewport()
+    page.get_by_label("Expires after").fill("4 hours")
     press(page, "Save to draft")
     follow(page, "Review and publish")
+    expect(page.get_by_text("refunds: For refund, ask 1 from support-leads, then 2 from finance.")).to_be_visible()
+    check_page(page)
     press(page, "Publish version 2")
+    assert NOTE in policy_as_yaml(page).input_value()
+
+
+def policy_as_yaml(page):
+    follow(page, "Policies", "YAML")
+    return page.locator("[name=source]")
+
+
+def leave_a_comment(page):
+    source = policy_as_yaml(page)
+    source.fill(f"{NOTE}\n{source.input_value()}")
+    press(page, "Save to draft")
+
+
+def check_the_groups_on_a_phone(page):
+    page.set_viewport_size(PHONE)
+    follow(page, "Settings")
+    expect(page.get_by_role("heading", name="Profile")).to_be_in_viewport()
+    page.get_by_text("All settings").click()
+    check_page(page)
+    follow(page, "Groups")
+    expect(page.locator("tr", has_text="finance")).to_contain_text("Yes")
 
 
 def test_from_an_empty_server_to_a_refund_that_three_people_approved(start_server, smtp, receiver, new_page):
@@ -86,7 +116,9 @@ def test_from_an_empty_server_to_a_refund_that_three_people_approved(start_serve
     found_the_workspace(lead, server)
     add_people_and_groups(lead)
     agent = server.client(add_runtime_and_agent(lead, receiver))
+    leave_a_comment(lead)
     publish_two_stages(lead)
+    check_the_groups_on_a_phone(lead)
 
     action = {"tool": "refund", "arguments": {"order": "W1", "amount": 620}}
     approval = agent.post("/approvals", json={"run": "ticket-1", "call_id": "1", "action": action}).json()

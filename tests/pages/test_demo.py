@@ -44,7 +44,7 @@ def test_a_newcomer_is_refused_approves_as_a_colleague_and_sees_one_write(start_
     button(page, "Approve change address").click()
     expect(fact(page, "done")).to_have_text("Done")
 
-    button(page, "Send the resume again").click()
+    button(page, "the resume").click()
     eventually(lambda: "claim refused (already_done)" in server.log())
     continue_as(page, links, "Dana")
     page.goto(links["shop"])
