@@ -119,9 +119,7 @@ def test_a_cancelled_run_lists_what_happened_and_what_has_an_undo(world):
         world.report(request)
     pending, browser = world.propose(), world.browser("omar")
     page = text_of(browser.post(f"/runs/{request['run_id']}/cancel", {"reason": "Wrong customer."}, follow=True))
-    assert re.search(
-        r"What had already happened .* book.* Done unbook Refund 80 on order W1 Done No undo", page
-    )
+    assert re.search(r"What had already happened .* book.* Done unbook Refund 80 on order W1 Done No undo", page)
     assert world.read(pending)["status"] == "cancelled"
 
 
