@@ -1,6 +1,6 @@
 from hypothesis import HealthCheck, settings
 
-pytest_plugins = ["tests.support.fixtures", "tests.support.world", "tests.audit.flushing"]
+pytest_plugins = ["tests.support.fixtures", "tests.support.world", "tests.audit.flushing", "tests.manual.blocks"]
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)

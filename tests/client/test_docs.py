@@ -8,33 +8,28 @@ from importlib.metadata import version
 import pytest
 
 from secondkey.rig.processes import eventually
+from tests.manual.blocks import commands
 from tests.runtimes.frameworks.driver import NO_TELEMETRY
 from tests.support.servers import ROOT
 
 FRAMEWORKS = ["langgraph", "openai-agents", "pydantic-ai", "adk"]
 
 
-def programs(page):
-    return re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
-
-
 def example_of(framework):
     return ROOT / "examples" / "frameworks" / f"{framework.replace('-', '_')}_agent.py"
 
 
-PRINTED = [
-    "Refunding 620 on W1\n",
-    "{'refunded': 620, ",
-    "",
-    "{'days': 3}\nCancelled W1\nCancelled W2\n",
-    "Refunded W1\n",
-]
-PROGRAMS = zip(programs("clients/python/README.md") + programs("docs/python-client.md"), PRINTED, strict=True)
+PRINTED = {
+    "gate": "{'refunded': 620, ",
+    "receipts": "",
+    "plan": "{'days': 3}\nCancelled W1\nCancelled W2\n",
+    "worker": "Refunded W1\n",
+}
 
 
 @pytest.mark.once
-@pytest.mark.parametrize(("program", "printed"), list(PROGRAMS), ids=["readme", "gate", "receipts", "plan", "worker"])
-def test_a_program_of_the_manual(server, program, printed):
+@pytest.mark.parametrize("name", PRINTED)
+def test_a_program_of_the_manual(server, name, examples):
     agents = [{"name": "support", "runtime": "laptop"}]
     space = server.workspace(runtimes=[{"name": "laptop", "kind": "poll"}], agents=agents)
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
@@ -44,20 +39,20 @@ def test_a_program_of_the_manual(server, program, printed):
             space.decide(request, **({"answer": {"days": 3}} if request["form"] else {}))
         return process.poll() is not None
 
-    with subprocess.Popen([sys.executable, "-c", program], env=space.agent_env(), **pipes) as process:
+    with subprocess.Popen([sys.executable, "-c", *examples], env=space.agent_env(), **pipes) as process:
         try:
             eventually(approve_until_done, every=0.2)
         finally:
             process.kill()
         output, log = process.communicate()
     assert process.returncode == 0, log
-    assert output.startswith(printed)
+    assert output.startswith(PRINTED[name])
     assert all("is waiting for approval: http" in line for line in log.splitlines()), log
 
 
 @pytest.mark.parametrize("framework", FRAMEWORKS)
-def test_a_framework_page_quotes_its_example(framework):
-    (program,) = programs(f"docs/integrations/{framework}.md")
+def test_a_framework_page_quotes_its_example(framework, examples):
+    (program,) = examples
     assert all(part in example_of(framework).read_text() for part in program.split("\n\n"))
 
 
@@ -74,17 +69,17 @@ def test_the_versions_on_a_page_are_the_ones_under_test(page):
 
 @pytest.mark.once
 @pytest.mark.parametrize("framework", FRAMEWORKS)
-def test_a_framework_example_pauses_and_resumes(server, tmp_path, framework):
-    space = server.workspace()
+def test_a_framework_example_pauses_and_resumes(server, tmp_path, framework, examples):
+    space, (_, start, resume) = server.workspace(), commands(*examples)
 
-    def run(verb):
-        command, env = [sys.executable, example_of(framework), verb, "ticket-1"], space.agent_env() | NO_TELEMETRY
+    def run(command):
+        env = space.agent_env() | NO_TELEMETRY
         done = subprocess.run(command, env=env, cwd=tmp_path, capture_output=True, text=True, check=False)
         assert done.returncode == 0, done.stderr
         return done
 
-    started = run("start")
+    started = run(start)
     (request,) = space.pending()
     assert (started.stdout, request["url"] in started.stderr) == ("Paused.\n", True)
     space.decide(request)
-    assert run("resume").stdout == "Refunded 620 on W1.\n"
+    assert run(resume).stdout == "Refunded 620 on W1.\n"

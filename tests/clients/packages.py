@@ -1,7 +1,6 @@
 """Each client, built into a package here and installed into an empty project."""
 
 import os
-import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -32,10 +31,6 @@ def run(*command, cwd, env=None):
     )
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
-
-
-def readme_example(client, language):
-    return re.search(rf"```{language}\n(.*?)```", (CLIENTS / client / "README.md").read_text(), re.DOTALL)[1]
 
 
 class NodeProject:

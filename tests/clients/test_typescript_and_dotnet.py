@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from secondkey.rig.processes import eventually
-from tests.clients.packages import readme_example
+from tests.manual.blocks import localised
 from tests.support.servers import accepted
 
 pytestmark = pytest.mark.once
@@ -39,9 +39,9 @@ def next_request(workspace):
     return eventually(workspace.pending, 120, what="a pending request")[0]
 
 
-def test_the_readme_example_runs_from_the_built_package(server, build, language):
+def test_the_readme_example_runs_from_the_built_package(server, build, examples):
     workspace = server.workspace()
-    command = build("Readme", readme_example(language, {"typescript": "ts", "dotnet": "csharp"}[language]))
+    command = build("Readme", *examples)
 
     with start(command, workspace) as program:
         approval = workspace.decide(next_request(workspace))
@@ -118,3 +118,29 @@ def test_typescript_verifies_proofs(server, node_project):
             "foreign_proof",
             "foreign_proof",
         ]
+
+
+def test_the_readme_checks_a_proof(server, node_project, examples):
+    workspace = server.workspace()
+    action = {"tool": "refund", "arguments": {"order": "W1"}, "destination": "payments"}
+    approval = workspace.decide(workspace.propose(action=action))
+    claim = workspace.agent().post(f"/approvals/{approval['id']}/claim", json={"claim_id": "1", "action": action})
+    given = 'const body = process.argv[2], request = { headers: { "secondkey-proof": process.argv[3] } };'
+    source = f"{given}\n{localised(*examples, {'acme': workspace.slug})}console.log(proof.operationId);"
+
+    command = node_project.command("readme-proof.js", source)
+    with start(command, workspace, json.dumps(action["arguments"]), accepted(claim)["proof"]) as program:
+        assert program.communicate(timeout=120)[0] == f"{approval['operation_id']}\n"
+
+
+def test_the_readme_pauses_and_resumes_an_openai_agent(server, node_project, examples, tmp_path):
+    workspace = server.workspace()
+    command = node_project.command("readme-agent.js", (PROGRAMS / "around-the-agent.js").read_text() + examples[0])
+
+    def printed():
+        with start(command, workspace, cwd=tmp_path) as program:
+            return program.communicate(timeout=120)[0]
+
+    assert printed() == "Stored.\n"
+    workspace.decide(next_request(workspace))
+    assert printed() == "Refunded W1\n"

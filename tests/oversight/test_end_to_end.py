@@ -14,6 +14,7 @@ from runs.rules.verdicts import VERDICTS
 from secondkey.demo.verdict_runs import make_verdict_runs
 from secondkey.rig.endpoints import Endpoint
 from secondkey.rig.processes import eventually
+from tests.manual.blocks import shell
 from tests.support.browser import check_page, screenshots, sign_in
 from tests.support.servers import ROOT, accepted
 
@@ -145,15 +146,9 @@ def test_a_missed_schedule_is_mailed_and_listed(server, page, smtp):
     page.get_by_text("All clear").wait_for()
 
 
-def test_an_unmodified_opentelemetry_exporter(server):
-    workspace = server.workspace()
-    program = (ROOT / "docs/integrations/opentelemetry.md").read_text().split("```python\n")[1].partition("```")[0]
-    env = {
-        **workspace.agent_env(),
-        "OTEL_EXPORTER_OTLP_ENDPOINT": workspace.url,
-        "OTEL_EXPORTER_OTLP_HEADERS": f"Authorization=Bearer%20{workspace.token()}",
-        "OTEL_EXPORTER_OTLP_COMPRESSION": "gzip",
-    }
-    subprocess.run([sys.executable, "-c", program], env=env, check=True)
+def test_an_unmodified_opentelemetry_exporter(server, examples):
+    (exports, program), workspace = examples, server.workspace()
+    env = workspace.agent_env() | {"PROGRAM": program, "OTEL_EXPORTER_OTLP_COMPRESSION": "gzip"}
+    shell(f'{exports}"{sys.executable}" -c "$PROGRAM"', env, {"https://secondkey.example.com": server.url})
     (run,) = accepted(workspace.agent().get("/runs"))["results"]
     assert (run["key"], run["totals"]["model_calls"], run["totals"]["cost"]) == ("ticket-4711", 1, "0.0105")

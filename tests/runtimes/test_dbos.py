@@ -1,11 +1,10 @@
-import sys
-
 import pytest
 
 from deliveries.rules.signing import new_secret
 from secondkey.rig.processes import Process, eventually, free_port
+from tests.manual.blocks import commands
 from tests.runtimes import engines
-from tests.runtimes.engines import EXAMPLES, NO_TELEMETRY, payments, request_for
+from tests.runtimes.engines import NO_TELEMETRY, payments, request_for
 
 pytest.importorskip("dbos")
 pytestmark = [pytest.mark.slow, pytest.mark.once]
@@ -14,12 +13,14 @@ pytestmark = [pytest.mark.slow, pytest.mark.once]
 @pytest.mark.parametrize(
     ("answer", "outcome", "paid"), [("edit", "Refunded 600", ["600"]), ("cancel", "Not refunded: cancelled", [])]
 )
-def test_killed_while_it_waits_the_workflow_acts_once_on_the_answer(server, tmp_path, request, answer, outcome, paid):
+def test_killed_while_it_waits_the_workflow_acts_once_on_the_answer(
+    server, tmp_path, request, examples, answer, outcome, paid
+):
     port, secret = free_port(), new_secret()
     runtime = {"kind": "webhook", "url": f"http://127.0.0.1:{port}/", "secret_env": "SECRET"}
     workspace = engines.workspace_on(server, runtime, env={"SECRET": secret})
     env = {**workspace.agent_env(), **NO_TELEMETRY, "SECONDKEY_WEBHOOK_SECRET": secret}
-    command = [sys.executable, EXAMPLES / "dbos_refund.py", str(port), "ticket-1", "W1", "620"]
+    (command,) = commands(*examples, {"9000": port})
     app = Process(command, tmp_path / "dbos.log", env, cwd=tmp_path)
     request.addfinalizer(app.kill)
     app.start()

@@ -11,8 +11,10 @@ import pytest
 from deliveries.errors import SendError
 from deliveries.services import check_runtime
 from secondkey.rig.processes import Process, eventually, free_port
+from tests.manual.blocks import commands, shell
 from tests.runtimes import engines
 from tests.runtimes.engines import EXAMPLES, NO_TELEMETRY, deliver, payments, request_for
+from tests.support.fixtures import needs_program
 from tests.support.servers import accepted
 
 pytestmark = [pytest.mark.slow, pytest.mark.once]
@@ -91,6 +93,18 @@ def runs(graphs, thread):
 def last_words(graphs, thread):
     eventually(lambda: accepted(graphs.http.get(f"/threads/{thread}"))["status"] == "idle", 90, every=0.2)
     return state(graphs, thread)["values"]["messages"][-1]["content"]
+
+
+def test_the_manuals_commands_pay_once(graphs, examples):
+    needs_program("jq")
+    ((_, folder, _, _, *flags),), asking = commands(examples[0]), examples[1]
+    assert (folder, flags) == (str(EXAMPLES / "langgraph_server"), graphs.process.arguments[1 : len(flags) + 1])
+
+    printed = shell(f'{asking}echo " $thread"', graphs.workspace.agent_env(), {"127.0.0.1:2024": graphs.url})
+    graphs.workspace.decide(request_for(graphs.workspace, "W1"))
+    eventually(lambda: payments(graphs.process, "W1"), 90)
+    assert "620" in last_words(graphs, printed.split()[-1])
+    assert payments(graphs.process, "W1") == ["620"]
 
 
 def test_parallel_calls_each_get_their_own_answer_and_a_repeat_runs_nothing(graphs):

@@ -11,6 +11,7 @@ import pytest
 from secondkey.rig.processes import Process, accepts_connections, free_port
 from secondkey_client import Secondkey
 from tests.client.desk import POLICY, Desk
+from tests.manual.blocks import commands
 from tests.support.servers import ROOT
 
 pytestmark = pytest.mark.once
@@ -196,10 +197,11 @@ def test_tools_resources_and_prompts_pass_through(gateway):
     asyncio.run(scenario())
 
 
-def test_the_command_on_stdio_with_its_default_run_and_no_token_for_the_server(desk, space, tmp_path):
+def test_the_command_on_stdio_with_its_default_run_and_no_token_for_the_server(desk, space, tmp_path, examples):
     from mcp import Client, StdioServerParameters
 
-    arguments = [*GATEWAY, "--", sys.executable, SHOP]
+    _, (_, *arguments) = commands(*examples)
+    arguments = ["-m", "secondkey_client", *arguments]
     command = StdioServerParameters(command=sys.executable, args=arguments, env=space.agent_env(), cwd=tmp_path)
     days = {datetime.now(UTC).date()}
 

@@ -1,4 +1,5 @@
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from types import SimpleNamespace
 
@@ -8,6 +9,7 @@ import pytest
 from deliveries.rules.signing import new_secret
 from secondkey.rig.deployment import clean_environment
 from secondkey.rig.processes import Process, accepts_connections, eventually, free_port
+from tests.manual.blocks import commands, shell
 from tests.runtimes import engines
 from tests.runtimes.engines import EXAMPLES, NO_TELEMETRY, payments, request_for
 from tests.support.servers import accepted
@@ -49,7 +51,9 @@ def shop(server, tmp_path_factory):
 
         app.wait_until(lambda: accepts_connections(port))
         restate.wait_until(register)
-        yield SimpleNamespace(workspace=workspace, app=app, http=http)
+        yield SimpleNamespace(
+            workspace=workspace, app=app, http=http, ports={"9080": port, "9070": admin, "8080": ingress}
+        )
 
 
 def start(shop, order):
@@ -84,3 +88,13 @@ def test_cancelling_the_run_ends_the_workflow(shop):
     engines.cancel_run(shop.workspace, approval)
     assert outcome(shop, "W3") == "Not refunded: cancelled"
     engines.verdict(shop.workspace, approval, "cancelled")
+
+
+def test_the_manuals_commands_refund(shop, examples):
+    starting, calling = examples
+    assert commands(starting, shop.ports) == [["restate-server"], shop.app.arguments]
+
+    with ThreadPoolExecutor() as pool:
+        printed = pool.submit(shell, calling, clean_environment(), shop.ports | {"W1": "W4"})
+        shop.workspace.decide(request_for(shop.workspace, "W4"))
+    assert printed.result().endswith('"Refunded 620"')

@@ -24,6 +24,7 @@ from runtimes.temporal import reading, sending
 from secondkey.rig.processes import Process, eventually
 from secondkey_client import Secondkey
 from secondkey_client.temporal import gated_activities
+from tests.manual.blocks import commands
 from tests.runtimes import engines
 from tests.runtimes.engines import deliver, request_for
 from tests.runtimes.temporal_rig import Temporal, token_of
@@ -75,11 +76,12 @@ def redeliver(shop, approval):
     engines.delivery(shop.workspace, approval)
 
 
-def test_the_example_survives_a_dead_worker(server, temporal, tmp_path, request):
+def test_the_example_survives_a_dead_worker(server, temporal, tmp_path, request, examples):
     workspace = engines.workspace_on(server, {"kind": "temporal", "url": temporal.address})
-    command = [sys.executable, engines.EXAMPLES / "temporal_refund.py", temporal.address]
-    worker = Process(command, tmp_path / "worker.log", workspace.agent_env())
-    starter = Process([*command, "ticket-1", "W1", "620"], tmp_path / "starter.log", workspace.agent_env())
+    serve, work, begin = commands(*examples, {"127.0.0.1:7233": temporal.address})
+    assert serve[1:] == temporal.process.arguments[1 : len(serve)]
+    worker = Process(work, tmp_path / "worker.log", workspace.agent_env())
+    starter = Process(begin, tmp_path / "starter.log", workspace.agent_env())
     for process in (worker, starter):
         request.addfinalizer(process.kill)
         process.start()

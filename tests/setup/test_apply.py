@@ -1,7 +1,6 @@
 import codecs
 import json
 from io import StringIO
-from pathlib import Path
 
 import jsonschema
 import pytest
@@ -142,11 +141,6 @@ def test_the_schema_takes_the_file_and_refuses_an_unknown_key(client):
     validator.check_schema(validator.schema)
     validator.validate(yaml.safe_load(FILE))
     assert not validator.is_valid(yaml.safe_load(FILE.replace("roles", "role")))
-
-
-def test_the_manuals_example_applies():
-    manual = (Path(__file__).parents[2] / "docs" / "setup.md").read_text(encoding="utf-8")
-    assert "Published policy version 1." in apply_setup(manual.split("```yaml\n")[1].partition("```")[0])
 
 
 def test_the_command(tmp_path):
