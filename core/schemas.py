@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
+from itertools import islice
 from typing import Annotated, Any, TypeVar, get_args
 
 from pydantic import (
@@ -26,6 +27,8 @@ from core.pointers import pointer_to
 
 MOST_ERRORS = 20
 
+_FLOOD = 10_000
+_ITEMS_IN_A_START = 50
 _RFC_3339 = re.compile(r"\d{4}-\d\d-\d\d[Tt ]\d\d:\d\d:\d\d(\.\d+)?(?P<offset>[Zz]|[+-]\d\d:\d\d)?", re.ASCII)
 _MONEY = r"[0-9]{1,18}(\.[0-9]{1,18})?"
 _PLAIN_MESSAGES = {
@@ -52,10 +55,28 @@ def parse(shape: type[S], data: Any, *, at: str = "") -> S:
     try:
         return shape.model_validate(data)
     except ValidationError as error:
-        faults = error.errors(include_url=False, include_input=False)[:MOST_ERRORS]
+        faults = _first_faults(shape, data, error)
         errors = [_describe(shape, data, fault, at) for fault in faults]
         first = errors[0]
         raise Invalid(f"{first['pointer'] or 'The input'}: {first['detail']}", errors=errors) from None
+
+
+def _first_faults(shape: type[BaseModel], data: Any, error: ValidationError) -> list[ErrorDetails]:
+    """pydantic lists all faults or none, at a kilobyte each, so a flood is sought again in the input's start."""
+    if error.error_count() <= _FLOOD:
+        return error.errors(include_url=False, include_input=False)[:MOST_ERRORS]
+    try:
+        shape.model_validate(_start_of(data))
+    except ValidationError as fewer:
+        if fewer.error_count() <= _FLOOD:
+            return _first_faults(shape, data, fewer)
+    raise Invalid(f"The input has {error.error_count():,} faults. Send a small part of it to have them named.")
+
+
+def _start_of(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _start_of(item) for key, item in islice(value.items(), _ITEMS_IN_A_START)}
+    return [_start_of(item) for item in value[:_ITEMS_IN_A_START]] if isinstance(value, list) else value
 
 
 def parse_time(value: object) -> datetime:

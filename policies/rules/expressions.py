@@ -3,6 +3,7 @@
 import difflib
 import math
 import re
+import time
 from collections.abc import Collection, Mapping
 from functools import cached_property, lru_cache
 from typing import Any
@@ -12,12 +13,14 @@ from cel_expr_python.ext import ext_math, ext_strings
 
 from core import jsontext
 from policies.rules.facts import Facts
+from policies.rules.patterns import MOST_WORK, states_in
 
 MAX_LENGTH = 4000
 MOST_LOOPS = 4
 MOST_ADDITIONS = 16
-MOST_WORK = 200_000_000
-"""The most bytes that a looping expression might have to read: the arguments' size times its iterations."""
+MOST_ITERATIONS = 10_000  # the engine's own limit
+MOST_SECONDS = 2
+"""Of CPU, for all the expressions that one action meets."""
 
 FIELDS = {
     "tool": ("name", "effect"),
@@ -27,7 +30,9 @@ FIELDS = {
 }
 DECIMAL = re.compile(r"[-+]?(?:[0-9]{1,400}(?:\.[0-9]{0,400})?|\.[0-9]{1,400})")
 
-_MOST_ITERATIONS = 10_000  # the engine's own limit
+_STATES_OF_AN_UNKNOWN_PATTERN = 10_000
+# Reading bytes is this much quicker than visiting a pattern's states, and comparing them quicker still.
+_STATES_PER_READING, _BYTES_PER_STATE = 64, 400
 _RAW_STRING = r"""(?:[rR][bB]?|[bB][rR])(?:"{3}[\s\S]*?"{3}|'{3}[\s\S]*?'{3}|"[^"\n]*"|'[^'\n]*')"""
 _LONG_STRING = r"""["]{3}(?:\\.|[^\\])*?"{3}|'{3}(?:\\.|[^\\])*?'{3}"""
 _STRING = rf"""{_RAW_STRING}|{_LONG_STRING}|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'"""
@@ -38,6 +43,9 @@ _READS = re.compile(
 _LOOPS = re.compile(r"\.\s*(?:all|exists|exists_one|map|filter)\s*\(")
 _MULTIPLIERS = re.compile(r"\.\s*(replace|join|format)\s*\(")
 _PATTERNS = re.compile(rf"\bmatches\s*\(\s*({_STRING})\s*\)")
+_MATCHES = r"(?:\.\s*matches\s*\(|(?<![\w.])matches\s*\([^,]*,)"
+_SEARCHES = r"\b(?:contains|indexOf|lastIndexOf|split)\s*\("
+_ITEM_OF_A_LITERAL_LIST = re.compile(r'(?<![\w\])])\[[", \n]*\]\s*\.\s*\w+\s*\(\s*(\w+)')
 _COMPILE_ERROR = re.compile(r"<input>:(-?\d+):(-?\d+): ([^\n]*)")
 _STATUS = re.compile(r"^[A-Z_]+: | \[[A-Z_]+\]$")
 
@@ -79,6 +87,7 @@ class Scope:
     ) -> None:
         cost = facts.estimated_cost
         self.obscured = obscured
+        self.seconds_spent = 0.0
         self._variables: dict[str, Any] = {
             "args": facts.arguments,
             "tool": {"name": facts.tool, "effect": effect},
@@ -115,6 +124,9 @@ class Expression:
         self._program = _compile(_with_strict_doubles(source, code))
         self._reads = _reads(source, code)
         self._loops, self._additions = len(_LOOPS.findall(code)), code.count("+")
+        self._states = states_in(source) if "matches" in code else 0
+        self._states += _STATES_OF_AN_UNKNOWN_PATTERN * _calls_with_agents_text(_MATCHES, code)
+        self._searches = _calls_with_agents_text(_SEARCHES, code)
         self._check_cost(code)
         for variable, fields in FIELDS.items():
             self.check_names(variable, fields)
@@ -137,6 +149,8 @@ class Expression:
 
     def value(self, scope: Scope) -> Any:
         self._check_readable(scope)
+        self._check_affordable(scope)
+        started = time.thread_time()
         try:
             result = self._program.eval(scope.activation)
             if result.type() == cel.Type.ERROR and "out of range for 'args" in result.value():
@@ -147,6 +161,8 @@ class Expression:
             return result.plain_value()
         except (RuntimeError, ValueError, TypeError, OverflowError) as error:
             raise EvaluationError(_explain(str(error))) from None
+        finally:
+            scope.seconds_spent += time.thread_time() - started
 
     def holds(self, scope: Scope) -> bool:
         value = self.value(scope)
@@ -165,11 +181,22 @@ class Expression:
     def _check_readable(self, scope: Scope) -> None:
         if scope.obscured and (hidden := self.reads("args", scope.obscured)):
             raise EvaluationError(f"args.{hidden[0][:100]} repeats a redacted value, so part of it is hidden")
+
+    def _check_affordable(self, scope: Scope) -> None:
+        """The engine cannot be interrupted, so the most that it might have to do is worked out beforehand."""
+        if scope.seconds_spent > MOST_SECONDS:
+            raise EvaluationError("the expressions before it took too long on these arguments")
+        if not (self._loops or self._states or self._searches):
+            return
+        size, items = scope.extent
+        states = self._states + self._searches * size // _BYTES_PER_STATE
         if self._loops:
-            size, items = scope.extent
             iterations = (size if "split" in self.source else items) + self.source.count(",")
-            if size * min(iterations**self._loops, _MOST_ITERATIONS) * 2**self._additions > MOST_WORK:
+            readings = min(iterations**self._loops, MOST_ITERATIONS) * (1 + states // _STATES_PER_READING)
+            if size * readings * 2**self._additions > MOST_WORK:
                 raise EvaluationError("the arguments are too large to loop over")
+        if size * states > MOST_WORK:
+            raise EvaluationError("the arguments are too large to search in this way")
 
 
 @lru_cache(maxsize=2048)
@@ -204,6 +231,12 @@ def _compile_problem(source: str, message: str) -> str:
         problem += " Use plain spaces, not no-break ones."
     line = f"line {found[1]}, " if "\n" in source else ""
     return f"At {line}character {max(int(found[2]), 1)} of the expression: {problem}"
+
+
+def _calls_with_agents_text(call: str, code: str) -> int:
+    """How many such calls may be given a part of the arguments, rather than a literal or a short name."""
+    short = "|".join(["agent", "tool", "destination", "requested_by", *_ITEM_OF_A_LITERAL_LIST.findall(code)])
+    return len(re.findall(rf'{call}(?!\s*(?:"+\s*[,)]|(?:{short})\b))', code))
 
 
 def _with_strict_doubles(source: str, code: str) -> str:

@@ -1,5 +1,6 @@
 """JSON Schema for arguments and forms. It may come from an agent, so its cost is bounded and it fetches nothing."""
 
+import re
 import threading
 import time
 from collections.abc import Iterable, Iterator
@@ -12,6 +13,7 @@ import jsonschema_rs
 from core import jsontext
 from core.errors import Invalid
 from core.pointers import pointer_to
+from policies.rules import patterns
 
 MAX_SCHEMA_BYTES = 256 * 1024
 MOST_PATTERNS = 100
@@ -36,10 +38,10 @@ KEYWORDS = NAME_MAPS | _ONE_SCHEMA_OR_MORE | {
 }  # fmt: skip
 _REFERENCES = ("$ref", "$dynamicRef", "$recursiveRef")
 # Work can grow as the schema's size times the value's. Listing errors also keeps each of them in memory.
-_MOST_WORK = 10**8
+MOST_WORK = 10**8
 _MOST_WORK_TO_EXPLAIN = 10**6
 # With `unevaluatedProperties` or `unevaluatedItems`, each of these can double the work, out of the steps' sight.
-_MOST_DOUBLINGS = 12
+MOST_DOUBLINGS = 12
 _TOO_MUCH = "The value is too large or too deeply nested for its schema to be checked."
 _STEP = "x-secondkey-step"
 _DRAFT_7 = "http://json-schema.org/draft-07/schema#"
@@ -56,12 +58,17 @@ _steps = _Steps()
 
 
 class _Step:
-    """A keyword that holds while this validation may still follow a reference."""
+    """A keyword that holds while this validation may still follow a reference, or try a pattern of so many states."""
 
-    def __init__(self, *_: object) -> None: ...
+    def __init__(self, _schema: object, states: int, *_: object) -> None:
+        self._states = states if isinstance(states, int) else 0
 
     def validate(self, instance: Any) -> None:
-        _steps.left = _steps.left - 1 if time.thread_time() < _steps.until else -1
+        work = self._states * len(instance) if isinstance(instance, str) else 0
+        if time.thread_time() > _steps.until or work > patterns.MOST_WORK:
+            _steps.left = -1
+        elif not self._states:
+            _steps.left -= 1
         if _steps.left < 0:
             raise ValueError("No steps are left.")
 
@@ -75,6 +82,7 @@ class Schema:
         text = jsontext.dumps(schema)
         _check_size(text)
         self._weight = text.count(",") + text.count("{")
+        self._key_states = sum(map(patterns.states_in, _patterns_in(schema, of_keys=True)))
         try:
             self._validator = jsonschema_rs.validator_for(
                 _metered(schema),
@@ -85,7 +93,7 @@ class Schema:
                 mask="the value",
             )
         except jsonschema_rs.ValidationError as error:
-            raise Invalid(_what_is_wrong(error), pointer=pointer_to(error.instance_path)) from None
+            raise Invalid(_what_is_wrong(error), pointer=_as_written(error.instance_path)) from None
         except (ValueError, jsonschema_rs.ReferencingError) as error:
             raise Invalid(f"This is not a usable JSON Schema: {str(error)[:200]}") from None
 
@@ -94,7 +102,7 @@ class Schema:
         skipped = tuple(f"{pointer}/" for pointer in skip)
         text = jsontext.dumps(value)
         work = self._weight * (text.count(",") + len(text) // 64)
-        if work > _MOST_WORK:
+        if work > MOST_WORK or (self._key_states and self._key_states * _key_length(value) > patterns.MOST_WORK):
             return [_TOO_MUCH]
         _steps.left, _steps.until = MOST_REFERENCES_FOLLOWED, time.thread_time() + MOST_SECONDS
         valid = self._validator.is_valid(value)
@@ -139,25 +147,37 @@ def _compiled(text: str) -> Schema:
 def _check_size(text: str) -> None:
     if len(text) > MAX_SCHEMA_BYTES:
         raise Invalid(f"The schema is larger than {MAX_SCHEMA_BYTES // 1024} KiB.")
-    if _count_patterns(jsontext.loads_trusted(text)) > MOST_PATTERNS:
+    schema = jsontext.loads_trusted(text)
+    if len([*_patterns_in(schema, of_keys=True), *_patterns_in(schema, of_keys=False)]) > MOST_PATTERNS:
         raise Invalid(f"The schema has more than {MOST_PATTERNS} patterns.")
     unevaluated = text.count('"unevaluated')
-    if unevaluated and unevaluated + sum(text.count(f'"{keyword}"') for keyword in _REFERENCES) > _MOST_DOUBLINGS:
+    if unevaluated and unevaluated + sum(text.count(f'"{keyword}"') for keyword in _REFERENCES) > MOST_DOUBLINGS:
         raise Invalid(
-            f"A schema may have at most {_MOST_DOUBLINGS} references and unevaluated keywords once it has one."
+            f"A schema may have at most {MOST_DOUBLINGS} references and unevaluated keywords once it has one."
         )
 
 
-def _count_patterns(node: Any) -> int:
-    if not isinstance(node, dict):
-        return sum(map(_count_patterns, node)) if isinstance(node, list) else 0
-    named = node.get("patternProperties")
-    own = isinstance(node.get("pattern"), str) + (len(named) if isinstance(named, dict) else 0)
-    return own + sum(map(_count_patterns, node.values()))
+def _objects_in(node: Any) -> Iterator[dict[str, Any]]:
+    if isinstance(node, dict):
+        yield node
+    for child in node.values() if isinstance(node, dict) else node if isinstance(node, list) else ():
+        yield from _objects_in(child)
+
+
+def _patterns_in(schema: Any, *, of_keys: bool) -> Iterator[str]:
+    for node in _objects_in(schema):
+        if of_keys and isinstance(node.get("patternProperties"), dict):
+            yield from node["patternProperties"]
+        elif not of_keys and isinstance(node.get("pattern"), str):
+            yield node["pattern"]
+
+
+def _key_length(value: Any) -> int:
+    return sum(len(key) for node in _objects_in(value) for key in node)
 
 
 def _metered(node: Any, *, names: bool = False) -> Any:
-    """The schema with a step counted before each reference, for references can multiply the work without end."""
+    """The schema with a step before each reference and pattern, for those can multiply the work without end."""
     if isinstance(node, list):
         return [_metered(item) for item in node]
     if not isinstance(node, dict):
@@ -170,19 +190,28 @@ def _metered(node: Any, *, names: bool = False) -> Any:
     references = {keyword: schema.pop(keyword) for keyword in _REFERENCES if isinstance(node.get(keyword), str)}
     if not all(target.startswith("#") for target in references.values()):
         raise Invalid("A $ref must point into this schema and start with #. Nothing is fetched.")
-    if references and isinstance(others := schema.get("allOf", []), list):
-        schema["allOf"] = [*others, {"if": {_STEP: True}, "then": references}]
+    steps = [{"if": {_STEP: 0}, "then": references}] if references else []
+    if isinstance(pattern := node.get("pattern"), str):
+        states = min(patterns.states_in(pattern), patterns.MOST_WORK)
+        steps.append({"if": {_STEP: states}, "then": {"pattern": schema.pop("pattern")}})
+    if steps and isinstance(others := schema.get("allOf", []), list):
+        schema["allOf"] = [*others, *steps]
     return schema
 
 
 def _metered_keyword(keyword: str, value: Any) -> Any:
     if keyword in ("const", "enum"):
-        if _metered(value) != value:
+        if any(f'"{reference}":"' in jsontext.dumps(value) for reference in _REFERENCES):
             raise Invalid(f"The values of {keyword} cannot hold a $ref.")
         return value
     if keyword == "$schema" and isinstance(value, str) and "json-schema.org/draft-0" in value:
         return _DRAFT_7  # the earlier drafts lack `if`
     return _metered(value, names=keyword in NAME_MAPS)
+
+
+def _as_written(path: list[str | int]) -> str:
+    """A place in the metered schema, as a pointer into the author's."""
+    return re.sub("/allOf/[0-9]+/then(?=/pattern$)", "", pointer_to(path))
 
 
 def _what_is_wrong(error: jsonschema_rs.ValidationError) -> str:

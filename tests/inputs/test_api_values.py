@@ -43,7 +43,7 @@ def validator(method, path, status, media_type):
     )
 
 
-def attempt(world, name, call):
+def attempt(world, name, call, *, then_read=False):
     """Makes the call and undoes it. Fails unless the published schema allows the answer."""
     method, path = name.split()[:2]
     target = path.replace("{id}", quote(call.id, safe="", errors="surrogatepass"))
@@ -56,7 +56,7 @@ def attempt(world, name, call):
             assert response.status_code < 500
             if response.status_code != 204:
                 validator(method, path, response.status_code, response["Content-Type"]).validate(response.json())
-            if EXAMPLES and response.status_code < 300 and method != "GET":
+            if then_read and response.status_code < 300 and method != "GET":
                 read_back(world)
         except Exception as error:
             error.add_note(f"{name}: {call!a}"[:3000])
@@ -106,7 +106,7 @@ def test_an_awkward_value_anywhere(world, name, scene):
     calls += [scene._replace(query=scene.query | {key: text}) for key in scene.query or () for text in texts]
     calls += [scene._replace(id=text) for text in texts if scene.id and text]
     for call in calls:
-        attempt(world, name, call)
+        attempt(world, name, call, then_read=bool(EXAMPLES))
 
 
 @pytest.mark.slow
