@@ -233,6 +233,20 @@ def test_an_idempotent_tool_is_retried_under_the_same_operation_id(desk, gated, 
     assert len(ran) == 2
 
 
+def test_a_retry_that_is_rejected_is_not_taken_to_mean_that_nothing_happened(desk):
+    def tag(error):
+        def tool(arguments):
+            raise error
+
+        desk.keys.call("tag_order", {"order": "W1"}, tool)
+
+    with desk.run():
+        with pytest.raises(TimeoutError):
+            tag(TimeoutError())
+        with pytest.raises(EffectUnknown, match="an earlier one may have taken effect"):
+            tag(Rejected("Busy."))
+
+
 def test_a_rejection_is_recorded_and_raised_again_on_a_replay(desk, gated, ran):
     note = gated(failing(Rejected("No funds.", result={"code": 51})), name="note")
     for _ in range(2):

@@ -44,7 +44,11 @@ internal sealed class Attempt(Run run, Execution execution, string claimId)
         catch (RejectedException rejection)
         {
             var said = new JsonObject { ["message"] = rejection.Message, ["result"] = rejection.Result?.DeepClone() };
-            await ReportAsync("rejected", said, rejection).ConfigureAwait(false);
+            var reported = await ReportAsync("rejected", said, rejection).ConfigureAwait(false);
+            if (!rejection.Retryable && reported?.Deserialize<Approval>(JsonText.Wire) is { Effect.State: "unknown" } approval)
+            {
+                throw new EffectUnknownException("The destination refused this attempt, but an earlier one may have taken effect.", approval);
+            }
             throw;
         }
         catch (Exception error)
@@ -57,18 +61,19 @@ internal sealed class Attempt(Run run, Execution execution, string claimId)
     }
 
     // The tool has run, so a failure to report must not look to the caller like a failure of the tool.
-    private async Task ReportAsync(string state, object? result, Exception? error)
+    private async Task<JsonObject?> ReportAsync(string state, object? result, Exception? error)
     {
         var retryable = error is RejectedException { Retryable: true };
+        JsonObject? reported = null;
         try
         {
             try
             {
-                await SendAsync(new { claimId, state, retryable, result = channel.ToNode(result), execution.Reference }).ConfigureAwait(false);
+                reported = await SendAsync(new { claimId, state, retryable, result = channel.ToNode(result), execution.Reference }).ConfigureAwait(false);
             }
             catch (Exception failure) when (failure is ApiException { Status: 400 or 413 } or not SecondkeyException)
             {
-                await SendAsync(new { claimId, state, retryable, result = ResultOmitted }).ConfigureAwait(false);
+                reported = await SendAsync(new { claimId, state, retryable, result = ResultOmitted }).ConfigureAwait(false);
             }
         }
         catch (SecondkeyException failure)
@@ -77,6 +82,7 @@ internal sealed class Attempt(Run run, Execution execution, string claimId)
         }
         var duration = Math.Max(running.Elapsed.TotalSeconds, 0.001);
         run.Record("tool_call", new { execution.Approval.CallId, execution.Approval.Action.Tool, duration, error = error?.GetType().Name });
+        return reported;
     }
 
     private async Task RenewAsync()

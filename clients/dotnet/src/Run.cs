@@ -133,10 +133,12 @@ public sealed class Run
     }
 
     /// <summary>The id of the first occurrence of this call that is neither spent nor under way.</summary>
-    internal string TakeCallId(GatedAction action)
+    internal string TakeCallId(GatedAction action, string? outerCallId)
     {
+        // Calls made inside a gated tool are counted apart, because a replay of that tool does not make them.
+        var tool = outerCallId is null ? action.Tool : $"{outerCallId}/{action.Tool}";
         // Keyed, so that a call id cannot be used to guess a redacted argument.
-        var call = Encoding.UTF8.GetBytes(JsonText.Stable(new JsonArray(action.Tool, action.Arguments.DeepClone())));
+        var call = Encoding.UTF8.GetBytes(JsonText.Stable(new JsonArray(tool, action.Arguments.DeepClone())));
         var digest = Convert.ToHexStringLower(HMACSHA256.HashData(salt, call))[..24];
         lock (takenCallIds)
         {

@@ -15,6 +15,7 @@ public sealed class SecondkeyClient(SecondkeyOptions? options = null) : IDisposa
 {
     private readonly Channel channel = new(options ?? new SecondkeyOptions());
     private readonly AsyncLocal<Run?> entered = new();
+    private readonly AsyncLocal<string?> runningCallId = new();
 
     public Run CurrentRun => entered.Value ?? throw new SecondkeyException("A gated tool must be called inside RunAsync.");
 
@@ -66,7 +67,7 @@ public sealed class SecondkeyClient(SecondkeyOptions? options = null) : IDisposa
         var members = channel.ToNode(arguments) as JsonObject
             ?? throw new ArgumentException("A tool's arguments must be an object with named members.", nameof(arguments));
         var action = new GatedAction(name, members, options.Destination);
-        var callId = options.CallId ?? run.TakeCallId(action);
+        var callId = options.CallId ?? run.TakeCallId(action, runningCallId.Value);
         var ran = false;
         try
         {
@@ -76,6 +77,7 @@ public sealed class SecondkeyClient(SecondkeyOptions? options = null) : IDisposa
                 return Attempt.Replay<TResult>(permit.Approval, channel.ToolJson);
             }
             ran = true;
+            runningCallId.Value = callId;
             var execution = new Execution(permit.Approval, permit.Proof);
             var attempt = new Attempt(run, execution, permit.ClaimId);
             return await attempt.PerformAsync(() => tool(permit.Arguments, execution, cancellation)).ConfigureAwait(false);

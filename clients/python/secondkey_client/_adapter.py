@@ -15,14 +15,14 @@ from ._api import AsyncApi
 from ._calls import Call
 from ._client import Secondkey
 from ._durations import Countdown
-from ._errors import ApiError, Fenced, NotRun, Rejected, StillPending, Unreachable
+from ._errors import ApiError, EffectUnknown, Fenced, NotRun, Rejected, StillPending, Unreachable
 from ._execution import Attempt, replay
 from ._gates import require_run
 from ._json import recordable
 from ._ledger import Ledger
 from ._log import log
 from ._options import GateOptions, check_options
-from ._outcomes import Done, Outcome, Paused, Refused, ToolErrored, edit_notice, refusal_text
+from ._outcomes import Done, Outcome, Paused, Refused, ToolErrored, edit_notice, refusal_text, stopped_text
 from ._runs import Run, enclosing_run
 from ._values import Approval, Json
 
@@ -258,8 +258,12 @@ async def _perform(
         return pause.paused
     except ToolErrored as error:
         return Done(error.result)
-    except (Rejected, NotRun) as error:
+    except Rejected as error:
         return _refusal(call, error)
+    except NotRun as error:
+        refusal = _refusal(call, error)
+        is_about_this_call = isinstance(admitted, Recorded) or isinstance(error, EffectUnknown)
+        return refusal if is_about_this_call else Refused(stopped_text(call.tool, error))
 
 
 async def _without_retry(tool: Tool, values: Json) -> Any:

@@ -9,13 +9,14 @@ from typing import Any
 from ._admission import Permit, Recorded
 from ._api import AsyncApi
 from ._background import Repeater
-from ._errors import AlreadyDone, ApiError, Rejected, SecondkeyError
+from ._errors import AlreadyDone, ApiError, EffectUnknown, Rejected, SecondkeyError
 from ._json import recordable
 from ._log import log
 from ._runs import Run
 from ._values import Action, Approval
 
 RESULT_OMITTED = {"secondkey": "The result was too large to record."}
+_EARLIER_ATTEMPT = "The destination refused this attempt, but an earlier one may have taken effect."
 
 executing: ContextVar["Execution | None"] = ContextVar("secondkey_execution", default=None)
 
@@ -59,7 +60,9 @@ class Attempt:
             result = await tool()
             recorded = record(result)
         except BaseException as error:
-            await self.failed(error)
+            reported = await self.failed(error)
+            if isinstance(error, Rejected) and not error.retryable and reported and reported.effect.state == "unknown":
+                raise EffectUnknown(_EARLIER_ATTEMPT, reported) from error
             raise
         finally:
             executing.reset(token)
@@ -70,30 +73,31 @@ class Attempt:
         self._add_to_history(result=result)
         await self._report("verified", result)
 
-    async def failed(self, error: BaseException) -> None:
+    async def failed(self, error: BaseException) -> Approval | None:
         self._add_to_history(error=error)
         if isinstance(error, Rejected):
             result = {"message": str(error), "result": recordable(error.result)}
-            await self._report("rejected", result, retryable=error.retryable)
-        elif isinstance(error, GeneratorExit):
+            return await self._report("rejected", result, retryable=error.retryable)
+        if isinstance(error, GeneratorExit):
             self._renewal.stop()  # Nothing can be awaited any more; the lease's end makes it unknown.
-        else:
-            await self._report("unknown", None)
+            return None
+        return await self._report("unknown", None)
 
-    async def _report(self, state: str, result: Any, **fields: Any) -> None:
+    async def _report(self, state: str, result: Any, **fields: Any) -> Approval | None:
         """The tool has run, so a failure here must not look to the caller like a failure of the tool."""
         approval_id = self.execution.approval.id
         report = (approval_id, self._permit.claim_id, state)
         try:
             try:
-                await self._api.report(*report, result=result, reference=self.execution.reference, **fields)
+                return await self._api.report(*report, result=result, reference=self.execution.reference, **fields)
             except (ApiError, ValueError) as error:
                 if isinstance(error, ApiError) and error.status not in (400, 413):
                     raise
                 log.warning("The result of %s is not recorded: %s", approval_id, error)
-                await self._api.report(*report, result=RESULT_OMITTED, **fields)
+                return await self._api.report(*report, result=RESULT_OMITTED, **fields)
         except SecondkeyError as error:
             log.error("Could not report %s as %s, so it will need reconciling: %s", approval_id, state, error)
+            return None
         finally:
             self._renewal.stop()
 

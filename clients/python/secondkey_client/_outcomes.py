@@ -83,6 +83,14 @@ def refusal_text(tool: str, error: Exception) -> str:
     return f"Not run. The arguments of {tool} are not valid: {_sentence(error)}"
 
 
+def stopped_text(tool: str, error: NotRun) -> str:
+    """The tool had started when a gated call inside it was refused."""
+    return (
+        f"{tool} stopped part of the way, and may have had some effect: {_sentence(error)} "
+        "Do not try it again. Tell the user that a person has to check."
+    )
+
+
 def _sentence(error: Exception) -> str:
     text = str(error).strip()
     return text if text.endswith((".", "!", "?")) else f"{text}."

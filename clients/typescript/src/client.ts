@@ -23,6 +23,8 @@ export class Secondkey {
   readonly #channel: Channel;
   readonly #leaseMs: number;
   readonly #entered = new AsyncLocalStorage<Run>();
+  /** The call id of the gated tool that is running. */
+  readonly #inside = new AsyncLocalStorage<string>();
 
   constructor(options: ClientOptions = {}) {
     const url = (options.url ?? process.env.SECONDKEY_URL ?? "").trim().replace(/\/+$/, "");
@@ -66,14 +68,16 @@ export class Secondkey {
   async call<A extends object, R>(name: string, args: A, options: GateOptions<A>, tool: Tool<A, R>): Promise<R> {
     const run = this.currentRun();
     const action = actionOf(name, args, options.destination);
-    const callId = options.callId ?? run.takeCallId([name, action.arguments]);
+    // Calls made inside a gated tool are counted apart, because a replay of that tool does not make them.
+    const outer = this.#inside.getStore();
+    const callId = options.callId ?? run.takeCallId([outer ? `${outer}/${name}` : name, action.arguments]);
     const admission = new Admission(run, action, callId, options, this.#leaseMs);
     let ran = false;
     try {
       const outcome = await admission.admit();
       if (outcome.kind === "recorded") return replay(outcome.approval) as R;
       ran = true;
-      return await perform(run, outcome, tool, this.#leaseMs, admission.signal);
+      return await this.#inside.run(callId, () => perform(run, outcome, tool, this.#leaseMs, admission.signal));
     } catch (error) {
       // A refusal that comes out of the tool is about some inner call; this one's effect is then unknown.
       const refused =

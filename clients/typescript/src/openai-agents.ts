@@ -55,8 +55,8 @@ export function gatedTool<A extends object, Context = unknown>(
   const invoke: FunctionTool<Context>["invoke"] = async (context, input, details) => {
     const args = read(input, check);
     if (typeof args === "string") return args;
+    let approval: Approval | undefined;
     try {
-      let approval: Approval | undefined;
       const call = options(details?.toolCall?.callId ?? "call", args);
       const result = await keys.call(name, args, call, (approved, execution) => {
         approval = execution.approval;
@@ -64,7 +64,7 @@ export function gatedTool<A extends object, Context = unknown>(
       });
       return forModel(result, approval ?? (await keys.propose(name, args, call).catch(() => undefined)));
     } catch (error) {
-      return refusalText(name, error);
+      return refusalText(name, error, approval !== undefined);
     }
   };
 
@@ -165,13 +165,17 @@ function forModel(result: unknown, approval: Approval | undefined): string {
 }
 
 /** What the model can act on becomes its tool result. What only the program can mend is thrown, and the state can be resumed again. */
-function refusalText(name: string, error: unknown): string {
+function refusalText(name: string, error: unknown, started: boolean): string {
   if (error instanceof Rejected)
     return `${name} was refused by its destination, and nothing happened: ${error.message}`;
   if (!(error instanceof NotRun) || [Fenced, StillPending, Unreachable].some((kind) => error instanceof kind))
     throw error;
   if (error instanceof EffectUnknown) {
     return `The outcome of an earlier attempt at ${name} is unknown. Do not try it again. Tell the user that a person has to check.`;
+  }
+  if (started) {
+    const stopped = `${name} stopped part of the way, and may have had some effect: ${error.message}`;
+    return `${stopped} Do not try it again. Tell the user that a person has to check.`;
   }
   if (error instanceof Denied)
     return `Not run. ${error.message} Do not try it again or reach the same end another way.`;
