@@ -13,7 +13,7 @@ from benchmarks.bench import fresh_key, proposal
 from secondkey.server.resources import allow_many_connections
 
 # As the clients ask.
-_LONG_POLL_SECONDS = 30
+_LONG_POLL_SECONDS = 55
 
 
 class Connection:

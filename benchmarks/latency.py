@@ -1,10 +1,12 @@
 """From sending a decision to the agent's hearing of it, against agents that poll every two seconds in the same run."""
 
+import gc
 import random
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from typing import Any
 
 import psutil
@@ -70,11 +72,21 @@ def _decide_all(
                 return approval_id, time.monotonic()
             due += _POLL_SECONDS
 
-    with ThreadPoolExecutor(len(approvals)) as pollers:
+    with _no_collections(), ThreadPoolExecutor(len(approvals)) as pollers:
         polls = pollers.map(poll, range(len(approvals)))
         sent_at = _send_decisions(bench, approvals, start)
         polled_at = dict(polls)
     return _delays(sent_at, heard_at), _delays(sent_at, lambda: polled_at)
+
+
+@contextmanager
+def _no_collections() -> Iterator[None]:
+    """This process's own pauses would be counted against the server."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()
 
 
 def _send_decisions(bench: Bench, approvals: list[Any], start: float) -> dict[str, float]:

@@ -1,6 +1,5 @@
 """Runs a process's roles on threads. The main thread keeps the signals and the heartbeat."""
 
-import gc
 import logging
 import os
 import signal
@@ -14,7 +13,7 @@ from typing import Protocol
 from core.background import stopping
 from core.errors import Refusal
 from secondkey.server import heartbeats
-from secondkey.server.resources import share_one_heap
+from secondkey.server.resources import keep_pauses_short, share_one_heap
 
 logger = logging.getLogger(__name__)
 
@@ -45,8 +44,7 @@ class Supervisor:
     def running(self, roles: Sequence[Role]) -> Iterator[None]:
         self._roles = roles
         self._beat()
-        # What is loaded by now lives for ever. Frozen, it is not walked by each full collection.
-        gc.freeze()
+        keep_pauses_short()
         try:
             for role in roles:
                 role.start()

@@ -7,6 +7,13 @@ import environ
 from secondkey import datadir
 from secondkey.settings.environment import DATA_DIR, DATABASE_URL, EMAIL_FROM, EMAIL_URL
 
+_PRAGMAS = (
+    "journal_mode=WAL",
+    "synchronous=FULL",  # with NORMAL, a power cut can undo a decision
+    "secure_delete=ON",  # erased text must not linger in free pages
+    "cache_size=-512",  # KiB for each thread, whose cache any other thread's write empties anyway
+)
+
 
 def _postgresql() -> dict[str, Any]:
     config: dict[str, Any] = environ.Env.db_url_config(DATABASE_URL)
@@ -27,8 +34,7 @@ def _sqlite() -> dict[str, Any]:
         "OPTIONS": {
             "transaction_mode": "IMMEDIATE",
             "timeout": 20,
-            # FULL, because with NORMAL a power cut can undo a decision. Erased text must not linger in free pages.
-            "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA secure_delete=ON",
+            "init_command": "; ".join(f"PRAGMA {pragma}" for pragma in _PRAGMAS),
         },
     }
 

@@ -13,7 +13,7 @@ internal sealed class Admission<TArguments>(
     Run run, GatedAction action, string callId, GateOptions<TArguments> options, CancellationToken cancellation)
 {
     private const int MostUnattendedReopenings = 3;
-    private const double LongPollSeconds = 30;
+    private const double LongPollSeconds = 55;
     private const double EffectPollSeconds = 5;
 
     private readonly Channel channel = run.Channel;

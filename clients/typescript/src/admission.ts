@@ -16,7 +16,7 @@ import { exactCopy, type JsonObject, patched } from "./json.js";
 import type { Run } from "./run.js";
 import type { Action, Approval, Computed, GateOptions } from "./types.js";
 
-const LONG_POLL_MS = 30_000;
+const LONG_POLL_MS = 55_000;
 const EFFECT_POLL_MS = 5_000;
 const MOST_UNATTENDED_REOPENINGS = 3;
 const STALE = ["stale_state", "lapsed", "authority_revoked"];
