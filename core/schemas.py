@@ -57,7 +57,8 @@ def parse(shape: type[S], data: Any, *, at: str = "") -> S:
     except ValidationError as error:
         faults = _first_faults(shape, data, error)
         errors = [_describe(shape, data, fault, at) for fault in faults]
-        first = errors[0]
+        # A misspelt key also leaves the right one missing, which is the less helpful thing to be told.
+        first = next((fault for fault in errors if "Did you mean" in fault["detail"]), errors[0])
         raise Invalid(f"{first['pointer'] or 'The input'}: {first['detail']}", errors=errors) from None
 
 
@@ -142,8 +143,10 @@ def _describe(shape: type[BaseModel], data: Any, fault: ErrorDetails, at: str) -
     path = _path_in(data, fault)
     if fault["type"] == "extra_forbidden":
         key = str(fault["loc"][-1])
-        close = difflib.get_close_matches(key.lower(), _keys_at(shape, path[:-1]), n=1)
-        detail = f"Unknown key {key[:100]!r}." + (f" Did you mean {close[0]!r}?" if close else "")
+        known = [name for name in _keys_at(shape, path[:-1], fault["loc"]) if name != key]
+        close = difflib.get_close_matches(key[:100].lower(), known, n=1)
+        hint = f" Did you mean {close[0]!r}?" if close else f" Choose from: {', '.join(known)}." if known else ""
+        detail = f"Unknown key {key[:100]!r}.{hint}"
     else:
         detail = _PLAIN_MESSAGES.get(fault["type"]) or fault["msg"].removeprefix("Value error, ").rstrip(".") + "."
     return FieldError(pointer=make_storable(at + pointer_to(path)), detail=make_storable(detail))
@@ -160,12 +163,20 @@ def _path_in(data: Any, fault: ErrorDetails) -> list[str | int]:
     return [*path, fault["loc"][-1]] if fault["type"] == "missing" else path
 
 
-def _keys_at(shape: type[BaseModel], path: list[str | int]) -> list[str]:
+def _keys_at(shape: type[BaseModel], path: list[str | int], location: tuple[str | int, ...]) -> list[str]:
     shapes = [shape]
     for part in path:
         fields = [field for one in shapes for name, field in one.model_fields.items() if (field.alias or name) == part]
         shapes = [inner for field in fields for inner in _shapes_in(field.annotation)] or shapes
-    return [field.alias or name for one in shapes for name, field in one.model_fields.items()]
+    tagged = [one for one in shapes if set(_tags_of(one)).intersection(location)]
+    return list(
+        dict.fromkeys(field.alias or name for one in tagged or shapes for name, field in one.model_fields.items())
+    )
+
+
+def _tags_of(shape: type[BaseModel]) -> tuple[Any, ...]:
+    """What picks this shape out of a union. A fault's location holds the tag that was given."""
+    return get_args(shape.model_fields["type"].annotation) if "type" in shape.model_fields else ()
 
 
 def _shapes_in(annotation: Any) -> Iterator[type[BaseModel]]:

@@ -80,9 +80,6 @@ class RunCancellation(Shape):
     reason: Text = ""
 
 
-Cancellation = RunCancellation
-
-
 class ScheduleShape(Shape):
     cron: Name = Field(examples=["30 2 * * *"])
     time_zone: Name = "UTC"

@@ -144,7 +144,7 @@ def _manifest(folder: Traversable, trusted: TrustedKeys) -> Record:
         raise Broken(f"{MANIFEST} was changed, or was not signed with this key.")
     if manifest["format"] > FORMAT:
         raise Broken(f"The pack has format {manifest['format']}, and this release reads formats up to {FORMAT}.")
-    present = {path.name for path in folder.iterdir() if not path.name.startswith(".")} - {MANIFEST}
+    present = {path.name for path in folder.iterdir() if not path.name.startswith((".", "__MACOSX"))} - {MANIFEST}
     if odd := sorted(present.symmetric_difference(manifest["files"])):
         raise Broken(f"{odd[0]} is {'not part of the pack' if odd[0] in present else 'missing'}.")
     return manifest

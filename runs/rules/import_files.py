@@ -14,6 +14,8 @@ from core.errors import Invalid
 from runs.rules.otlp import LARGEST
 
 _BINARY = re.compile(rb"\n.{0,300}[\x00-\x08\x0e-\x1f]", re.DOTALL)
+# The OpenTelemetry Collector's file exporter puts four bytes of length before each message.
+_FRAMED = re.compile(rb"[\x00-\x04].{3}\n", re.DOTALL)
 _KINDS = {"messages", "resourceSpans", "resource_spans"}
 _OTHER_ARCHIVES = {b"PK\x03\x04": "a ZIP archive", b"\x28\xb5\x2f\xfd": "compressed with zstd"}
 _TOO_LONG = f"This is larger than {LARGEST // 2**20} MiB. Split it into several lines or files."
@@ -33,6 +35,9 @@ def records(path: Path) -> Iterator[Record]:
             file.seek(0)
             if kind := _OTHER_ARCHIVES.get(head[:4]):
                 raise Invalid(f"{path} is {kind}. Unpack it first; only gzip is read as it is.")
+            if _FRAMED.match(head):
+                yield from _frames(file)
+                return
             if _BINARY.match(head) and b"\x00" not in head[1:2]:
                 yield Record("", _whole(file))
                 return
@@ -52,6 +57,15 @@ def _whole(file: IO[Any]) -> Any:
     if len(content) > LARGEST:
         raise Invalid(_TOO_LONG)
     return content
+
+
+def _frames(file: IO[bytes]) -> Iterator[Record]:
+    for number, prefix in enumerate(iter(lambda: file.read(4), b""), 1):
+        if (length := int.from_bytes(prefix)) > LARGEST:
+            raise Invalid(f"message {number}: {_TOO_LONG}")
+        message = file.read(length)
+        whole = len(prefix + message) == 4 + length
+        yield Record(f"message {number}", message if whole else Invalid("The file ends in the middle of it."))
 
 
 def _json_records(text: IO[str]) -> Iterator[Record]:

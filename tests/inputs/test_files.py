@@ -2,10 +2,15 @@
 
 import gzip
 import json
+import shutil
+from base64 import b64encode
 from email.message import EmailMessage
+from zipfile import ZipFile
 
 import pytest
 from django.core.management import CommandError
+from google.protobuf.json_format import ParseDict
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
 from approvals.evidence import journal
 from core import jsontext
@@ -61,6 +66,33 @@ def test_otlp_files(world, saved, indent):
 def test_an_array_of_records_in_gzip_and_utf_16_without_a_mark(world, tmp_path, record):
     (tmp_path / "file").write_bytes(gzip.compress(json.dumps([record], indent=2).encode("utf-16-le")))
     assert imported(world, tmp_path / "file") == [("Zoë", 12)]
+
+
+def test_the_protobuf_file_of_a_collector(world, tmp_path):
+    ids = {name: b64encode(bytes.fromhex(SPAN[name])).decode() for name in ("traceId", "spanId")}
+    trace = {"resourceSpans": [{"scopeSpans": [{"spans": [SPAN | ids]}]}]}
+    message = ParseDict(trace, ExportTraceServiceRequest()).SerializeToString()
+    frames = (len(message).to_bytes(4) + message) * 2
+
+    (tmp_path / "file").write_bytes(frames[:-1])
+    with pytest.raises(CommandError, match="1 record could not be read"):
+        imported(world, tmp_path / "file")
+    (tmp_path / "file").write_bytes(frames)
+    assert imported(world, tmp_path / "file") == [("Zoë", 12)]
+
+
+def test_a_pack_that_macos_has_zipped_again(tmp_path):
+    with ZipFile(shutil.copy(RELEASE / "pack.zip", tmp_path), "a") as pack:
+        pack.writestr("__MACOSX/._report.html", "attributes")
+    assert "The chain is whole" in command("audit", "verify", tmp_path / "pack.zip", "--key", RELEASE / "key.pem")
+
+
+def test_an_unknown_key_is_answered_with_the_keys_of_its_own_kind_of_event(world):
+    path = f"/runs/{world.propose()['run_id']}/events"
+    refusal = world.post(path, {"events": [{"id": "1", "type": "started", "status": "x"}]}, expect=400)
+    assert refusal["detail"].endswith("Unknown key 'status'. Choose from: id, at, epoch, duration, type, worker.")
+    refusal = world.post(path, {"events": [{"id": "1", "type": "finished", "staus": "failed"}]}, expect=400)
+    assert refusal["detail"] == "/events/0/staus: Unknown key 'staus'. Did you mean 'status'?"
 
 
 def test_an_archive_is_not_taken_for_text(world):
