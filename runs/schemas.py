@@ -6,11 +6,10 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, StringConstraints
 
 from core.schemas import Duration, Money, Name, Shape, Text, Timestamp
+from runs.rules.reported import DEAREST_CALL, MOST_TOKENS
 from runs.rules.verdicts import VERDICTS
 
 MOST_EVENTS = 50_000
-MOST_TOKENS = 10**10
-DEAREST_CALL = 100_000
 
 Names = Annotated[list[Name], Field(max_length=100)]
 Line = Annotated[str, StringConstraints(max_length=500)]
