@@ -126,9 +126,12 @@ def _check_covered(kept: Record, closing: Record) -> None:
     if kept["workspace"] != closing["workspace"]:
         raise Broken("The checkpoint that you kept is of another workspace.")
     if kept["seq"] > closing["seq"]:
+        # Still a failure, since a server that cut the tail could also have given the export an earlier time.
+        older = " The export is older than that, which may be all that is wrong: export again."
         raise Broken(
             f"Entry {closing['seq'] + 1} is missing: the tail was cut off. "
             f"The checkpoint that you kept, of {kept['at']}, covers the entries up to {kept['seq']}."
+            f"{older if closing['at'] < kept['at'] else ''}"
         )
     if kept["seq"] < closing["first"] - 1:
         raise Broken(

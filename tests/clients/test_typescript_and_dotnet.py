@@ -130,7 +130,7 @@ def test_the_readme_checks_a_proof(server, node_project, examples):
 
     command = node_project.command("readme-proof.js", source)
     with start(command, workspace, json.dumps(action["arguments"]), accepted(claim)["proof"]) as program:
-        assert program.communicate(timeout=120)[0] == f"{approval['operation_id']}\n"
+        assert program.communicate(timeout=120)[0] == f"{accepted(claim)['operation_id']}\n"
 
 
 def test_the_readme_pauses_and_resumes_an_openai_agent(server, node_project, examples, tmp_path):

@@ -16,7 +16,7 @@ from approvals.evidence import journal
 from core import jsontext
 from core.errors import Invalid
 from secondkey import datadir
-from tests.audit.tools import command
+from tests.audit.tools import command, in_workspace, key_file, save
 from tests.support.servers import ROOT
 
 RELEASE = ROOT / "tests" / "backups" / "releases" / "0.1.0"
@@ -119,6 +119,14 @@ def test_a_checkpoint_in_a_mail_that_was_saved_whole(tmp_path, encoding):
 
     trusted = ("--key", RELEASE / "key.pem", "--checkpoint", tmp_path / "mail.eml")
     assert "agrees with the checkpoints" in command("audit", "verify", RELEASE / "chain.jsonl", *trusted)
+
+
+def test_a_checkpoint_from_after_the_export(world, tmp_path):
+    export = save(tmp_path / "export", in_workspace(world, "audit", "export"))
+    world.propose()
+    later = save(tmp_path / "later", in_workspace(world, "audit", "checkpoint"))
+    with pytest.raises(CommandError, match="The export is older than that"):
+        command("audit", "verify", export, "--key", key_file(world, tmp_path), "--checkpoint", later)
 
 
 def test_the_empty_file_that_a_failed_export_leaves(tmp_path):
