@@ -12,6 +12,7 @@ from accounts.signals import directory_changed, person_removed
 from approvals.models import Approval
 from approvals.rules.waiting import still_waits
 from approvals.selectors import visible_approvals
+from approvals.selectors.waits import moved_on
 from approvals.services import closing, lifecycle, recounting, staffing, trail
 from core.background import wake
 from core.batches import batched
@@ -62,8 +63,7 @@ def _runs_with_visible_requests(actor: Actor) -> Q:
 def _no_longer_waiting(keys: Collection[str]) -> Iterator[str]:
     ids = sorted({key.partition(":")[0] for key in keys if key.startswith("apr_")})
     for batch in batched(ids, 500):
-        found = Approval.objects.filter(pk__in=batch).values_list("pk", "status", "effect_state")
-        for approval_id, status, effect in found:
+        for approval_id, status, effect in moved_on(batch):
             for until, key in (("decision", approval_id), ("effect", lifecycle.effect_key(approval_id))):
                 if key in keys and not still_waits(until, status, effect):
                     yield key

@@ -26,7 +26,7 @@ from ._options import PROPOSAL_FIELDS, STATE_FIELDS, evaluate
 from ._runs import Run
 from ._values import Action, Approval, Claim, Effect, Json
 
-LONG_POLL = 30.0
+LONG_POLL = 55.0  # under the 60 seconds after which most proxies give up
 EFFECT_POLL = 2.0
 MAX_UNATTENDED_REOPENINGS = 3
 SETTLED = ("verified", "rejected", "compensated")
