@@ -2,9 +2,11 @@
 
 import asyncio
 import io
+import marshal
 import re
 import secrets
 import sys
+import zlib
 from collections.abc import Awaitable, Callable, Iterable, Iterator, MutableMapping
 from dataclasses import dataclass
 from itertools import chain
@@ -22,6 +24,7 @@ Send = Callable[[Message], Awaitable[None]]
 WsgiApp = Callable[..., Iterable[bytes]]
 
 _PIECE_BYTES = 256 * 1024
+_PACKING_WINDOW = 12
 _STALLED_READER_SECONDS = 60
 _USABLE_ID = re.compile(r"[\w.:/+=@-]{1,128}", re.ASCII)
 
@@ -35,6 +38,14 @@ class Reply:
     def parking(self) -> Parking | None:
         """What the view asked to wait for, if it did."""
         return next((Parking.from_header(value) for name, value in self.headers if name == PARK_HEADER), None)
+
+    def packed(self) -> bytes:
+        """For a parked reply, of which thousands are held: under half the memory."""
+        return zlib.compress(marshal.dumps((self.status, self.headers, self.body)), level=1, wbits=_PACKING_WINDOW)
+
+    @classmethod
+    def unpacked(cls, packed: bytes) -> "Reply":
+        return cls(*marshal.loads(zlib.decompress(packed, wbits=_PACKING_WINDOW)))  # noqa: S302 - made by `packed`
 
 
 class Exchange:

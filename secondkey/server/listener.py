@@ -3,7 +3,6 @@
 import logging
 import time
 
-import psycopg
 from django.db import Error, close_old_connections, connection
 
 from core import wakeups
@@ -24,12 +23,14 @@ def listen(waiters: Waiters) -> None:
                 _follow_notifications(waiters)
             elif not stopping.wait(_RECHECK_SECONDS):
                 _recheck(waiters)
-        except (psycopg.Error, Error) as error:
+        except (connection.Database.Error, Error) as error:  # type: ignore[attr-defined]
             logger.warning("Long polls cannot follow the database (%s); trying again.", type(error).__name__)
             stopping.wait(1)
 
 
 def _follow_notifications(waiters: Waiters) -> None:
+    import psycopg  # noqa: PLC0415 - 9 MB that an embedded server never needs
+
     with psycopg.connect(**connection.get_connection_params(), autocommit=True) as direct:
         # After a restart of PostgreSQL the pool's connections are dead, and it would pause over each one that it finds.
         connection.pool.drain()  # type: ignore[attr-defined]

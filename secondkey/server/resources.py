@@ -33,6 +33,7 @@ def share_one_heap() -> None:
 def keep_pauses_short() -> None:
     """Call once everything is loaded."""
     # What is loaded by now lives for ever. Frozen, it is not walked by each full collection.
+    gc.collect()
     gc.freeze()
     # A full collection walks every parked poll and stops all threads, and renewals would set one off every few seconds.
     gc.set_threshold(*gc.get_threshold()[:2], _COLLECTIONS_BETWEEN_FULL_ONES)

@@ -23,7 +23,7 @@ logger = logging.getLogger("secondkey.requests")
 
 _ALIVE = Reply(200, [("Content-Type", "application/json"), ("Content-Length", "15")], b'{"status":"ok"}')
 # A parked reply up to this size is kept, so that the end of its wait, or a shutdown, need not ask Django again.
-_KEPT_BYTES = 4096
+_KEPT_BYTES = 8192
 
 
 class Router:
@@ -68,14 +68,13 @@ class Router:
             deadline = deadline or read_at + parking.seconds
             if time.monotonic() >= deadline:
                 return reply
-            if len(reply.body) > _KEPT_BYTES:
-                reply = None
+            kept, reply = reply.packed() if len(reply.body) <= _KEPT_BYTES else b"", None
             until = min(deadline, read_at + parking.seconds)
             outcome = await self._park(exchange, parking.key, read_at, until)
             # Not judged by the clock: the loop's timer can fire a hair early, which must not earn another round.
             time_is_up = outcome is Outcome.TIMED_OUT and until == deadline
-            if reply and (outcome is Outcome.CLOSING or (time_is_up and parking.stays_true)):
-                return reply
+            if kept and (outcome is Outcome.CLOSING or (time_is_up and parking.stays_true)):
+                return Reply.unpacked(kept)
             if outcome is Outcome.CLOSING or time_is_up:
                 deadline = read_at
             place = Place.FRONT if outcome is Outcome.ANNOUNCED else Place.BACK

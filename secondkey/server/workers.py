@@ -80,14 +80,15 @@ class Beat:
         self._pool.shutdown(wait=False, cancel_futures=True)
 
     def _run(self) -> None:
-        due = dict.fromkeys(PERIODIC, 0.0)
+        # A tick apart, so that sweeps do not queue for the database together, each on a thread of its own.
+        due = {name: time.monotonic() + place * _TICK_SECONDS for place, name in enumerate(PERIODIC)}
         next_probe, backlog = 0.0, 0
         while not stopping.wait(_TICK_SECONDS):
             now = time.monotonic()
             if now >= next_probe:
                 next_probe, backlog = now + _PROBE_SECONDS, self._probe()
             for name in [name for name, at in due.items() if at <= now and backlog < _MOST_UNTAKEN]:
-                due[name] = now + PERIODIC[name]
+                due[name] = now + PERIODIC[name] - (now - due[name]) % PERIODIC[name]
                 self._send(name)
 
     def _probe(self) -> int:
