@@ -17,6 +17,7 @@ PAGES = {
     "Audit, by person and outcome": (OPERATOR, f"/audit/?person={REVIEWER}&outcome=denied"),
     "Audit, by tool and dates": (OPERATOR, f"/audit/?tool=refund&since={_DAY - timedelta(days=7)}&until={_DAY}"),
     "Audit, two common terms that never meet": (OPERATOR, "/audit/?tool=get_order&outcome=pending"),
+    "Audit, requests that mention a word that none does": (OPERATOR, "/audit/requests/?q=nowhere"),
 }
 _NOTHING_EXPIRES = {
     **POLICY,

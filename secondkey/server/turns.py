@@ -29,7 +29,7 @@ class Turns:
         self._threads_each = max(1, threads // 2)
         self._max_queued = max_queued
         self._queued = 0
-        self._last_return = 0.0
+        self._last_returns: dict[Hashable, float] = {}
         self._running: Counter[Hashable] = Counter()
         self._queues: dict[Hashable, deque[asyncio.Future[None]]] = {}
 
@@ -62,15 +62,17 @@ class Turns:
 
     def _refuse_when_full(self, caller: Hashable) -> None:
         if len(self._queues.get(caller, ())) >= self._max_queued // 4:
-            raise Throttled("Too many of your requests are queued. Send this one again.", retry_after=self._pause())
+            detail = "Too many of your requests are queued. Send this one again."
+            raise Throttled(detail, retry_after=self._pause(caller))
         if self._queued >= self._max_queued:
-            raise Unavailable("The server is overloaded. Send the same request again.", retry_after=self._pause())
+            raise Unavailable("The server is overloaded. Send the same request again.", retry_after=self._pause(None))
 
-    def _pause(self) -> int:
+    def _pause(self, whose: Hashable) -> int:
         """Spreads the refused over time. Were all told "1 second", refusing them again would take the whole CPU."""
         now = time.monotonic()
-        pause = min(max(0, self._last_return - now) + 1 / _RETURNS_A_SECOND, _LONGEST_PAUSE)
-        self._last_return = now + pause
+        self._last_returns = {other: at for other, at in self._last_returns.items() if at > now}
+        pause = min(self._last_returns.get(whose, now) - now + 1 / _RETURNS_A_SECOND, _LONGEST_PAUSE)
+        self._last_returns[whose] = now + pause
         return math.ceil(pause)
 
     def _start(self, caller: Hashable) -> None:

@@ -96,19 +96,19 @@ def test_a_cancelled_request_gives_up_its_place():
     assert asyncio.run(scenario()) == ["a0", "a2"]
 
 
-def test_the_refused_are_told_to_come_back_at_different_times(monkeypatch):
+def test_each_callers_refused_requests_are_told_to_come_back_at_different_times(monkeypatch):
     monkeypatch.setattr(turns, "time", SimpleNamespace(monotonic=lambda: 1000.1))
+
+    async def pause_for(callers, name):
+        with pytest.raises(Throttled) as refused:
+            await callers.turns.take(name).__aenter__()
+        return refused.value.extra["retry_after"]
 
     async def scenario():
         callers = Callers(threads=2, max_queued=4)
-        held = [await callers.send(name) for name in ("a1", "a2")]
-        pauses = []
-        for _ in range(5000):
-            with pytest.raises(Throttled) as refused:
-                await callers.turns.take("a").__aenter__()
-            pauses.append(refused.value.extra["retry_after"])
-        return pauses, held
+        held = [await callers.send(name) for name in ("a1", "a2", "b1", "b2")]
+        return [await pause_for(callers, "a") for _ in range(5000)], await pause_for(callers, "b"), held
 
-    pauses, _ = asyncio.run(scenario())
-    assert pauses[0] == 1
-    assert set(pauses) == set(range(1, 61))
+    flooding, other, _ = asyncio.run(scenario())
+    assert set(flooding) == set(range(1, 61))
+    assert other == 1
