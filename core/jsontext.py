@@ -16,6 +16,7 @@ MAX_DEPTH = 64
 MAX_INTEGER_DIGITS = 4300
 MOST_VALUES = 2_000_000
 """A value takes two bytes to send and a hundred to hold."""
+MOST_KEYS = 250_000
 LONGEST_PATHS = 100_000_000
 """The keys above each value, added up. Pointers repeat them, so a small body could stand for gigabytes."""
 
@@ -124,6 +125,8 @@ def _advice(text: str, position: int) -> str:
 
 
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(pairs) > MOST_KEYS:
+        raise Invalid(f"One JSON object has more than {MOST_KEYS:,} keys.", code="too_large")
     result = dict(pairs)
     if len(result) != len(pairs):
         key = Counter(key for key, _ in pairs).most_common(1)[0][0]

@@ -185,7 +185,8 @@ AnyEvent = Annotated[
 
 
 class EventBatch(Shape):
-    events: Annotated[list[AnyEvent], Field(max_length=MOST_EVENTS)]
+    # Only the first bad event is described, since a million faults would take a gigabyte to gather.
+    events: Annotated[list[AnyEvent], Field(max_length=MOST_EVENTS, fail_fast=True)]
 
 
 class EventsStored(BaseModel):

@@ -58,7 +58,7 @@ def figures_of_the_code():
         "a line of an audit": [LONGEST_LINE],
         "a reply from": [outbound.LARGEST_REPLY, http.LARGEST],
         "nesting": [jsontext.MAX_DEPTH],
-        "values in one": [jsontext.MOST_VALUES],
+        "values in one": [jsontext.MOST_VALUES, jsontext.MOST_KEYS],
         "the keys above": [jsontext.LONGEST_PATHS],
         "digits": [jsontext.MAX_INTEGER_DIGITS],
         "YAML with": [documents.MOST_GROWTH],
@@ -141,6 +141,14 @@ def test_a_flood_of_faults_names_the_first_without_listing_all():
     body = {"events": [{"id": "1", "type": "started", **{f"k{number}": 0 for number in range(50_000)}}]}
     detail, megabytes = refusal_and_megabytes(lambda: schemas.parse(runs.EventBatch, body))
     assert (detail.startswith("/events/0/k0: Unknown key 'k0'."), megabytes < 15) == (True, True)
+
+
+def test_faults_are_not_gathered_without_end():
+    with pytest.raises(Invalid, match="more than 250,000 keys"):
+        jsontext.loads("{" + '"k": 0,' * jsontext.MOST_KEYS + '"k": 0}')
+    with pytest.raises(Invalid) as caught:
+        schemas.parse(runs.EventBatch, {"events": [{"type": "started"}] * 100})
+    assert [fault["pointer"] for fault in caught.value.errors] == ["/events/0/id"]
 
 
 def test_a_huge_file_is_not_read_whole(tmp_path):
