@@ -48,7 +48,5 @@ def test_every_link_leads_somewhere_and_the_readme_lists_every_page():
     links = [(page.name, target, anchor) for page in PAGES for target, anchor in links_in(page)]
 
     assert [link for link in links if not link[1].exists() or (link[2] and link[2] not in anchors_in(link[1]))] == []
-    assert set(ROOT.glob("docs/**/*.md")) <= {target for target, _ in links_in(ROOT / "README.md")} | {
-        ROOT / "docs/limits.md"
-    }
+    assert set(ROOT.glob("docs/**/*.md")) <= {target for target, _ in links_in(ROOT / "README.md")}
     assert set(ROOT.glob("docs/images/*")) <= {target for _, target, _ in links}

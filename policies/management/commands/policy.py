@@ -51,7 +51,7 @@ class Command(BaseCommand):
             self._check(options["file"], strict=options["strict"])
         elif options["action"] == "show":
             workspace = workspace_named(options["workspace"])
-            self.stdout.write(write_yaml(selectors.data_at(workspace.id, workspace.policy_version)))
+            self.stdout.write(selectors.commented_at(workspace.id, workspace.policy_version).text)
         else:
             self._import(options)
 
