@@ -18,7 +18,7 @@ from tests.support.servers import Server, Workspace
 OTHER_PAGES = {
     "overview": "overview",
     "policies": "policies",
-    "audit": "audit/",
+    "audit": "audit/requests/",
 }
 
 

@@ -98,7 +98,7 @@ KINDS = (
     ),
     Kind(
         "unknown",
-        "Unknown outcomes",
+        "Unknown effects",
         "It may have happened, and nobody has reconciled it yet.",
         lambda workspace_id, period: _requests(workspace_id, period, Q(effect_state=Effect.UNKNOWN)),
     ),

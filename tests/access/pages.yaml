@@ -21,6 +21,7 @@ states:
   run: [{}, {of: failed_run}, {of: doubtful_run}]
   run-compare: [{}, {of: failed_run, query: {with: $stuck_run}}]
   run-reconcile: [{of: doubtful_run, query: {operation: $operation}}]
+  audit-requests: [{query: {q: refund}}]
   audit-story: [{of: paid}]
   settings-runtime-new: [{query: {kind: webhook}}]
   settings-agent-token: [{of: own_agent}]

@@ -48,10 +48,10 @@ def look(page, name):
     screenshots(page, name)
 
 
-def download(page, name, path):
+def download(page, name, folder):
     with page.expect_download() as started:
         page.get_by_text(name).click()
-    started.value.save_as(path)
+    started.value.save_as(path := folder / started.value.suggested_filename)
     return path
 
 
@@ -60,7 +60,7 @@ def test_an_auditor_explains_a_refund_and_verifies_it_elsewhere(workspace, page,
     sign_in(page, workspace, "ida")
     page.goto(f"{workspace.url}/audit/chain/")
     look(page, "audit-chain")
-    key = download(page, "Download the key", tmp_path / "key.pem")
+    key = download(page, "Download the key", tmp_path)
 
     page.get_by_role("link", name="Entries").click()
     look(page, "audit-search")
@@ -89,7 +89,8 @@ def test_an_auditor_explains_a_refund_and_verifies_it_elsewhere(workspace, page,
 
     page.get_by_role("link", name="export that day's evidence").click()
     look(page, "audit-export")
-    pack = download(page, "Download the evidence pack", tmp_path / "evidence.zip")
+    pack = download(page, "Download the evidence pack", tmp_path)
+    expect(page.locator(".copyable pre")).to_have_text(f"secondkey audit verify {pack.name} --key {key.name}")
     printed = secondkey(another_machine(tmp_path / "no-data"), "audit", "verify", pack, "--key", key)
     assert "The chain is whole" in printed and "match their fingerprints and the chain: 4." in printed
     assert not (tmp_path / "no-data").exists()

@@ -69,8 +69,10 @@ def test_twenty_requests_are_cleared_by_keyboard(server, page):
     for approval in twenty[:3]:
         keys.press("Enter")
         page.wait_for_url(approval["url"])
-        for key in ("Tab", "Enter", "Tab", "Tab", "Enter"):  # the skip link, the reason, Approve
+        for key in ("Tab", "Enter", "Tab", "Tab"):  # the skip link, the reason, Approve
             keys.press(key)
+        expect(page.get_by_role("heading", level=1)).to_be_in_viewport()
+        keys.press("Enter")
         expect(page.get_by_role("link", name="Next request")).to_be_focused()
 
     tab_to(page, page.locator(".breadcrumb").get_by_role("link", name="Inbox"))

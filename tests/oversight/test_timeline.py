@@ -42,7 +42,7 @@ def test_a_traced_call_and_its_approval_are_one_step(world, shared_data):
     world.propose("issue_refund", {"order_id": "A-100", "amount": 25}, run="conv-1", call_id="made-by-the-gate")
     export(world, (shared_data / "otlp/pydantic_ai_paused.pb").read_bytes())
     assert [step for step in steps(world, run) if step[1] == "issue_refund"] == [
-        ("request", "issue_refund", "Waiting", 1)
+        ("request", "issue_refund", "Pending", 1)
     ]
 
 

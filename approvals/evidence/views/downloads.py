@@ -28,7 +28,8 @@ _CSV = "text/csv; charset=utf-8"
 def export(request: HttpRequest, actor: Actor) -> HttpResponseBase:
     form, kind = SearchForm(request.GET), request.GET.get("kind")
     if not kind or not form.is_valid():
-        return show(request, actor, "audit-exports", "export", {"form": form})
+        command = f"secondkey audit verify {_dated(actor, 'evidence.zip')} --key {_key_file(actor)}"
+        return show(request, actor, "audit-exports", "export", {"form": form, "command": command})
     match kind:
         case "pack":
             return _download(actor, "evidence.zip", "application/zip", evidence_pack(actor, form.period()))
@@ -45,14 +46,21 @@ def export(request: HttpRequest, actor: Actor) -> HttpResponseBase:
 @require_safe
 @page(*READERS, "admin")
 def key(request: HttpRequest, actor: Actor) -> HttpResponse:
-    disposition = content_disposition_header(as_attachment=True, filename=f"{actor.workspace.slug}-key.pem")
+    disposition = content_disposition_header(as_attachment=True, filename=_key_file(actor))
     headers = {"Content-Disposition": disposition}
     return HttpResponse(public_keys(actor.workspace_id), "application/x-pem-file", headers=headers)
 
 
+def _key_file(actor: Actor) -> str:
+    return f"{actor.workspace.slug}-key.pem"
+
+
+def _dated(actor: Actor, name: str) -> str:
+    return f"{actor.workspace.slug}-{timezone.localdate()}-{name}"
+
+
 def _download(actor: Actor, name: str, content_type: str, pieces: Iterable[bytes]) -> StreamingHttpResponse:
-    filename = f"{actor.workspace.slug}-{timezone.localdate()}-{name}"
-    headers = {"Content-Disposition": content_disposition_header(as_attachment=True, filename=filename)}
+    headers = {"Content-Disposition": content_disposition_header(as_attachment=True, filename=_dated(actor, name))}
     return StreamingHttpResponse(pieces, content_type, headers=headers)
 
 

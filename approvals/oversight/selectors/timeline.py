@@ -111,7 +111,7 @@ def status_of(step: Step) -> tuple[str, str]:
 
 def request_status(approval: Approval) -> tuple[str, str]:
     approved = "Plan approved" if approval.is_plan else "Approved, not run"
-    decisions = {"pending": ("Waiting", "wait"), "approved": (approved, "info"), "denied": ("Denied", "danger")}
+    decisions = {"pending": ("Pending", "wait"), "approved": (approved, "info"), "denied": ("Denied", "danger")}
     decided = decisions.get(approval.status, (approval.status.capitalize(), ""))
     return EFFECT_WORDS.get(approval.effect_state, decided)
 

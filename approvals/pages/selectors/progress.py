@@ -97,7 +97,7 @@ def _waiting_for(actor: Actor, approval: Approval) -> str:
 
 def _decided(approval: Approval) -> Fact:
     if approval.status == Status.PENDING:
-        return Fact("Decided", "Waiting", "wait")
+        return Fact("Decided", "Pending", "wait")
     tone = {Status.APPROVED: "ok", Status.DENIED: "danger"}.get(Status(approval.status), "plain")
     by = deciders(approval) or ("the policy" if approval.reason_code == DenialCode.RULE or tone == "ok" else "")
     return Fact("Decided", approval.status.capitalize(), tone, approval.resolved_at, by and f"By {by}.")

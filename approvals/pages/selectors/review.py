@@ -37,7 +37,7 @@ from policies.selectors import policy_at
 
 _MOST_RELATED = 5
 _REPEATS_AMONG = 500
-_FITS_A_BUTTON = re.compile(r"[A-Za-z0-9_ -]{1,40}")
+_FITS_A_BUTTON = re.compile(r"[A-Za-z0-9_ -]{1,28}")
 _EFFECT_CLASSES = {
     "read": "Only reads. It changes nothing.",
     "idempotent": "Safe to repeat: the destination applies it once.",
