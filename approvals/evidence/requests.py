@@ -13,7 +13,7 @@ from approvals.models import Approval
 from approvals.selectors.queues import LARGE_FIELDS
 from core.errors import Invalid
 
-MOST_EXAMINED = 20_000
+MOST_EXAMINED = 10_000
 
 _NAMES = ("title", "tool", "requested_by", "reference")
 
