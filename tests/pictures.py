@@ -14,11 +14,11 @@ from tests.support import browser
 from tests.support.mail import SmtpSink
 from tests.support.servers import Server, Workspace
 
-# Picture, and the page that Dana, who has every role, opens for it.
+# Picture, the page that Dana, who has every role, opens for it, and its height.
 OTHER_PAGES = {
-    "overview": "overview",
-    "policies": "policies",
-    "audit": "audit/requests/",
+    "overview": ("overview", 1040),
+    "policies": ("policies", 700),
+    "audit": ("audit/requests/", 500),
 }
 
 
@@ -61,12 +61,12 @@ def take_reviewing(camera, ws, smtp):
 
 def take_the_rest(camera, ws):
     browser.sign_in(camera.page, ws, "dana")
-    for name, path in OTHER_PAGES.items():
+    for name, (path, height) in OTHER_PAGES.items():
         assert camera.page.goto(f"{ws.url}/{path}").ok, path
-        camera.take(name)
+        camera.take(name, height)
     camera.page.goto(f"{ws.url}/runs?verdict=uncertain_effect")
     camera.page.locator("main a[href*='/runs/run_']").first.click()
-    camera.take("run", 1000)
+    camera.take("run", 870)
 
 
 def main(folder):

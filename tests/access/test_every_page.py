@@ -69,7 +69,7 @@ def post(page, url, fields):
 
 def faults_when_unfolded(page):
     page.evaluate("document.querySelectorAll('main details').forEach(fold => { fold.open = true; })")
-    return "\n".join(page_faults(page))
+    return "\n".join(page_faults(page, touch_targets=True))
 
 
 @pytest.fixture(scope="module")

@@ -88,11 +88,11 @@ def accessibility_violations(page):
     return in_the_dark + _axe(page, _WCAG_22_AA, "light")
 
 
-def page_faults(page):
+def page_faults(page, *, touch_targets=False):
     """Violations, sideways scrolling on a phone, and the console's errors since the last look."""
     faults, before = accessibility_violations(page), page.viewport_size
     page.set_viewport_size(PHONE)
-    faults += _axe(page, _ABOUT_SIZE, "phone")
+    faults += _axe(page, _ABOUT_SIZE, "phone") if touch_targets else []
     if (width := page.evaluate("document.documentElement.scrollWidth")) > PHONE["width"]:
         faults.append(f"{page.url} is {width} px wide on a {PHONE['width']} px screen")
     page.set_viewport_size(before)
