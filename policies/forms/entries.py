@@ -39,7 +39,11 @@ class ToolForm(DraftForm, ShapeForm):
     redact = code(
         "Arguments to hide", "One a line, such as /card or /people/*/password. They are never stored.", rows=2
     )
-    schema = code("Schema", "JSON Schema for the arguments, as YAML or JSON. Calls that do not fit are denied.", rows=8)
+    schema = code(
+        "Schema",
+        "JSON Schema for the arguments, as YAML or JSON. Calls that do not fit are denied. Comments are kept only if written under YAML.",
+        rows=8,
+    )
 
     def __init__(self, data: Any, *, entry: dict[str, Any], seen: str, name: str) -> None:
         schema = write_yaml(entry["schema"]) if "schema" in entry else ""
