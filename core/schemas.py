@@ -2,7 +2,7 @@
 
 import difflib
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from itertools import islice
@@ -80,6 +80,11 @@ def _start_of(value: Any) -> Any:
     return [_start_of(item) for item in value[:_ITEMS_IN_A_START]] if isinstance(value, list) else value
 
 
+def suggestion(name: str, known: Collection[str]) -> str:
+    close = difflib.get_close_matches(name, list(known), n=1)
+    return f" Did you mean {close[0]!r}?" if close else f" Choose from: {', '.join(known)}." if known else ""
+
+
 def parse_time(value: object) -> datetime:
     if isinstance(value, datetime):
         value = value.isoformat()
@@ -144,9 +149,7 @@ def _describe(shape: type[BaseModel], data: Any, fault: ErrorDetails, at: str) -
     if fault["type"] == "extra_forbidden":
         key = str(fault["loc"][-1])
         known = [name for name in _keys_at(shape, path[:-1], fault["loc"]) if name != key]
-        close = difflib.get_close_matches(key[:100].lower(), known, n=1)
-        hint = f" Did you mean {close[0]!r}?" if close else f" Choose from: {', '.join(known)}." if known else ""
-        detail = f"Unknown key {key[:100]!r}.{hint}"
+        detail = f"Unknown key {key[:100]!r}.{suggestion(key[:100].lower(), known)}"
     else:
         detail = _PLAIN_MESSAGES.get(fault["type"]) or fault["msg"].removeprefix("Value error, ").rstrip(".") + "."
     return FieldError(pointer=make_storable(at + pointer_to(path)), detail=make_storable(detail))

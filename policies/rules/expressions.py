@@ -1,6 +1,5 @@
 """CEL expressions: checked and compiled once, then evaluated against one action's variables."""
 
-import difflib
 import math
 import re
 import time
@@ -12,6 +11,7 @@ from cel_expr_python import cel
 from cel_expr_python.ext import ext_math, ext_strings
 
 from core import jsontext
+from core.schemas import suggestion
 from policies.rules.facts import Facts
 from policies.rules.patterns import MOST_WORK, states_in
 
@@ -202,11 +202,6 @@ class Expression:
 @lru_cache(maxsize=2048)
 def compile_expression(source: str) -> Expression:
     return Expression(source)
-
-
-def suggestion(name: str, known: Collection[str]) -> str:
-    close = difflib.get_close_matches(name, list(known), n=1)
-    return f" Did you mean {close[0]!r}?" if close else f" Choose from: {', '.join(known)}." if known else ""
 
 
 def _compile(source: str) -> cel.Expression:

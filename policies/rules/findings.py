@@ -9,8 +9,8 @@ from itertools import combinations, islice
 from typing import Any, NamedTuple
 
 from core.durations import describe_duration
+from core.schemas import suggestion
 from policies.rules.conditions import Condition, conditions_in
-from policies.rules.expressions import suggestion
 from policies.rules.json_schema import KEYWORDS, unknown_keywords
 from policies.rules.policy import Policy, Rule
 from policies.rules.terms import Stage

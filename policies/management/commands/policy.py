@@ -9,11 +9,10 @@ from core.commands import Command as BaseCommand
 from core.commands import read_file
 from core.documents import read_document, write_yaml
 from core.errors import Invalid
-from core.schemas import parse
+from core.schemas import parse, suggestion
 from core.text import reveal
 from policies import selectors, services
 from policies.rules import Policy
-from policies.rules.expressions import suggestion
 from policies.rules.findings import findings_of
 from policies.rules.format import MAX_POLICY_FILE_BYTES, Effect, PolicyShape
 from policies.rules.openapi import MAX_DOCUMENT_BYTES, Operation, operations_of
