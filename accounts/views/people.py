@@ -80,8 +80,9 @@ def remove(request: HttpRequest, actor: Actor, id: str) -> HttpResponse:
 @page("admin")
 def groups(request: HttpRequest, actor: Actor) -> HttpResponse:
     asked = set().union(*groups_asked(actor.workspace))
-    members = {name: [] for name in asked} | selectors.members_by_group(actor.workspace)
-    context = {"groups": sorted(members.items()), "asked": asked, "by_role": ROLE_GROUPS.values()}
+    members = selectors.members_by_group(actor.workspace)
+    listed = [(name, members.get(name, [])) for name in sorted({*members, *asked})]
+    context = {"groups": listed, "asked": asked, "by_role": ROLE_GROUPS.values()}
     return render(request, "settings/groups.html", context)
 
 

@@ -41,7 +41,8 @@ class ToolForm(DraftForm, ShapeForm):
     )
     schema = code(
         "Schema",
-        "JSON Schema for the arguments, as YAML or JSON. Calls that do not fit are denied. Comments are kept only if written under YAML.",
+        "JSON Schema for the arguments, as YAML or JSON. Calls that do not fit are denied. "
+        "Comments are kept only if written under YAML.",
         rows=8,
     )
 

@@ -36,7 +36,8 @@ class Commented:
         """Each comment follows its entry through a move or a renaming, and goes only if the entry does."""
         if data == self.data:
             return Commented(data, self.comments)
-        follower, moved = _Follower(self.data, data), defaultdict(list)
+        follower = _Follower(self.data, data)
+        moved: Comments = defaultdict(list)
         for pointer, lines in self.comments.items():
             if (target := follower.follow(pointer)) is not None:
                 moved[target] += lines
@@ -82,7 +83,7 @@ def merge_comments(merged: dict[str, Any], base: Commented, mine: Commented, the
 def _with_comments(plain: str, comments: Comments) -> str:
     lines, starts = _AFTER_A_LINE.split(plain), _Layout(plain).block_starts
     starts |= {_TOP: 0, _BOTTOM: len(lines) - 1}
-    above = defaultdict(list)
+    above: dict[int, list[str]] = defaultdict(list)
     for pointer, said in comments.items():
         nearest = pointer
         while nearest not in starts:
@@ -154,7 +155,7 @@ class _Follower:
         for part in parts:
             if not isinstance(old, dict | list):
                 break
-            key = int(part) if isinstance(old, list) else part
+            key: Any = int(part) if isinstance(old, list) else part
             if path not in self._pairs:
                 self._pairs[path] = _counterparts(old, new, renamable=len(path) == 1 and parts[0] != "default")
             if (found := self._pairs[path].get(key)) is None:
