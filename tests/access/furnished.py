@@ -13,6 +13,7 @@ from fido2.utils import websafe_encode
 from accounts import services
 from accounts.rules import ROLES
 from policies import selectors as policies
+from policies.rules.comments import Commented
 from policies.rules.openapi import operations_of
 from policies.services import replace_draft, stage_import
 from secondkey.demo.verdict_runs import make_verdict_runs
@@ -95,7 +96,8 @@ def _runs(home):
 
 def _policy_work(home):
     pat = home.actor("pat")
-    replace_draft(pat, policies.working_copy(pat).token, {**POLICY, "budgets": [{"per": "run", "max_actions": 9}]})
+    draft = Commented({**POLICY, "budgets": [{"per": "run", "max_actions": 9}]})
+    replace_draft(pat, policies.working_copy(pat).token, draft)
     operations = operations_of((ROOT / "tests" / "policies" / "shop-openapi.yaml").read_bytes())
     simulation = home.send("POST", "/policies/simulate", {"policy": POLICY}, who="pat").json()
     return {"tool_import": stage_import(pat, operations).id, "simulation": simulation["id"]}
