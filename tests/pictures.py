@@ -39,7 +39,7 @@ def start_demo(url):
 
 def take_reviewing(camera, ws, smtp):
     page = open_as(camera.page, ws, "ana", f"{ws.url}/inbox/")
-    camera.take("inbox", 460)
+    camera.take("inbox", 510)
     page.get_by_role("link", name="together").click()
     page.get_by_label("Approve").first.check()
     page.evaluate("scrollTo(0, 0)")
