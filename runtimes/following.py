@@ -4,10 +4,11 @@ import logging
 from collections.abc import Callable
 from datetime import datetime, timedelta
 
-from django.db.models import Exists, OuterRef
+from django.db.models import Exists, OuterRef, Q
 from django.utils import timezone
 
 from core import jsontext
+from core.background import CLOCK_SKEW
 from core.errors import Refusal
 from core.transactions import write
 from deliveries.errors import SendError
@@ -27,20 +28,20 @@ _SEARCH_AFTER_FAILURE = timedelta(seconds=15)
 
 
 def runtimes_to_read() -> list[str]:
-    due = Execution.objects.filter(runtime=OuterRef("pk"), due_at__lte=timezone.now())
+    due = Execution.objects.filter(_due(timezone.now()), runtime=OuterRef("pk"))
     followed = Runtime.objects.filter(kind__in=(Runtime.Kind.TEMPORAL, Runtime.Kind.CONDUCTOR))
     return list(followed.filter(Exists(due)).values_list("pk", flat=True))
 
 
 def runtimes_to_search() -> list[str]:
-    resting = Watch.objects.filter(runtime=OuterRef("pk"), due_at__gt=timezone.now())
+    resting = Watch.objects.filter(~_due(timezone.now()), runtime=OuterRef("pk"))
     return list(Runtime.objects.filter(~Exists(resting), kind=Runtime.Kind.CONDUCTOR).values_list("pk", flat=True))
 
 
 def read_next(runtime_id: str) -> bool:
     """Read the execution that has been due longest, and say whether there was one."""
     now = timezone.now()
-    due = Execution.objects.filter(runtime_id=runtime_id, due_at__lte=now)
+    due = Execution.objects.filter(_due(now), runtime_id=runtime_id)
     execution = due.select_related("runtime", "run__agent__workspace").order_by("due_at").first()
     if execution is None:
         return False
@@ -63,7 +64,7 @@ def search(runtime_id: str) -> None:
     with write():
         Watch.objects.get_or_create(runtime_id=runtime_id, defaults={"due_at": now})
         row = Watch.objects.filter(pk=runtime_id)
-        if not row.filter(due_at__lte=now).update(due_at=now + _LEASE):
+        if not row.filter(_due(now)).update(due_at=now + _LEASE):
             return
         watch = row.select_related("runtime").get()
     release_connection()
@@ -71,6 +72,11 @@ def search(runtime_id: str) -> None:
     due_at = timezone.now() + (_SEARCH_AFTER_FAILURE if problem else _SEARCH_EVERY)
     with write():
         row.update(seen=watch.seen, walked_at=watch.walked_at, problem=problem, due_at=due_at)
+
+
+def _due(now: datetime) -> Q:
+    """A time beyond the longest pause was set by a clock that was ahead, and is not waited for."""
+    return Q(due_at__lte=now) | Q(due_at__gt=now + _LONGEST_PAUSE + CLOCK_SKEW)
 
 
 def _read(execution: Execution) -> None:
