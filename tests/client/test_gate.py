@@ -223,6 +223,25 @@ def test_an_exception_leaves_the_effect_unknown_until_it_is_reconciled(desk, key
     assert len(ran) == 1
 
 
+def test_reconciling_an_earlier_attempt_again_leaves_a_later_one_unknown(desk, keys, gated):
+    def fail_and_look():
+        with pytest.raises(TimeoutError):
+            note("W1")
+        with pytest.raises(EffectUnknown) as unknown:
+            note("W1")
+        return keys.api.approval(unknown.value.approval.id)
+
+    def reconcile(approval):
+        keys.api.reconcile(approval.id, happened=False, evidence="Not there.", claim_id=approval.effect.claim_id)
+
+    note = gated(failing(TimeoutError(), TimeoutError()), name="note")
+    with desk.run():
+        reconcile(first := fail_and_look())
+        fail_and_look()
+        with pytest.raises(Exception, match="later attempt"):
+            reconcile(first)
+
+
 def test_an_idempotent_tool_is_retried_under_the_same_operation_id(desk, gated, ran):
     tag = gated(failing(TimeoutError()), name="tag_order")
     with desk.run():

@@ -82,10 +82,12 @@ class AsyncApi:
     async def report(self, /, approval_id: str, claim_id: str, state: str, **fields: Any) -> Approval:
         return await self._change(approval_id, "effect", present(claim_id=claim_id, state=state, **fields))
 
-    async def reconcile(self, approval_id: str, *, happened: bool, evidence: str, result: Any = None) -> Approval:
-        return await self._change(
-            approval_id, "reconcile", present(happened=happened, evidence=evidence, result=result)
-        )
+    async def reconcile(
+        self, approval_id: str, *, happened: bool, evidence: str, result: Any = None, claim_id: str | None = None
+    ) -> Approval:
+        """Give the effect's `claim_id`, so that a repeat of this call cannot settle a later attempt."""
+        body = present(happened=happened, evidence=evidence, result=result, claim_id=claim_id)
+        return await self._change(approval_id, "reconcile", body)
 
     async def reopen(self, /, approval_id: str, **fields: Any) -> Approval:
         return await self._change(approval_id, "reopen", fields)

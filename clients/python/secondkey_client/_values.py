@@ -30,10 +30,12 @@ class Effect:
     state: str
     operation_id: str
     result: Any = None
+    claim_id: str | None = None
+    """The attempt whose outcome is unknown."""
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> Self:
-        return cls(data["state"], data["operation_id"], data.get("result"))
+        return cls(data["state"], data["operation_id"], data.get("result"), data.get("claim_id"))
 
 
 @dataclass(frozen=True)
