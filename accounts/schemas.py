@@ -1,6 +1,5 @@
 """People, agents and workspace settings as the set-up file, the forms and the API give them."""
 
-import difflib
 import re
 from collections.abc import Callable, Iterable
 from datetime import date
@@ -14,6 +13,7 @@ from accounts.rules import ROLES
 from accounts.rules.scopes import SCOPES
 from accounts.rules.working_time import DAYS
 from core.schemas import Address, Name, Shape, Timestamp
+from core.text import did_you_mean
 
 _SLUG = "[a-z0-9][a-z0-9_-]{0,62}"
 _DAY_NAMES = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
@@ -34,9 +34,8 @@ def _one_of(kind: str, names: Callable[[], Iterable[str]]) -> PlainValidator:
         known = list(names())
         if found := [name for name in known if name == value] or [n for n in known if plain(n) == plain(str(value))]:
             return found[0]
-        close = difflib.get_close_matches(str(value)[:60], known, n=1)
-        hint = f"Did you mean {close[0]!r}?" if close else f"Use one such as {', '.join(known[:7])}."
-        raise ValueError(f"{str(value)[:60]!r} is not a {kind}. {hint}")
+        hint = did_you_mean(str(value), known) or f" Use one such as {', '.join(known[:7])}."
+        raise ValueError(f"{str(value)[:60]!r} is not a {kind}.{hint}")
 
     return PlainValidator(choose)
 

@@ -1,6 +1,5 @@
 """Shapes of input. A `Shape` refuses unknown keys; `parse` turns its errors into JSON Pointers and plain sentences."""
 
-import difflib
 import re
 from collections.abc import Collection, Iterator
 from datetime import UTC, datetime, timedelta
@@ -24,6 +23,7 @@ from core.durations import format_duration, parse_duration
 from core.errors import FieldError, Invalid
 from core.jsontext import format_time, make_storable
 from core.pointers import pointer_to
+from core.text import did_you_mean
 
 MOST_ERRORS = 20
 
@@ -81,8 +81,7 @@ def _start_of(value: Any) -> Any:
 
 
 def suggestion(name: str, known: Collection[str]) -> str:
-    close = difflib.get_close_matches(name, list(known), n=1)
-    return f" Did you mean {close[0]!r}?" if close else f" Choose from: {', '.join(known)}." if known else ""
+    return did_you_mean(name, known) or (f" Choose from: {', '.join(known)}." if known else "")
 
 
 def parse_time(value: object) -> datetime:

@@ -1,8 +1,9 @@
 """Values put into words for people: on a page, in a mail, in a chat notice."""
 
+import difflib
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import datetime, timedelta
 from decimal import Decimal, InvalidOperation
 
@@ -48,6 +49,12 @@ def inert(text: str, limit: int = 300) -> str:
 def counted(number: int, noun: str) -> str:
     """`1 run`, `1,200 runs`."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def did_you_mean(name: str, known: Iterable[str], *, likeness: float = 0.6) -> str:
+    """A sentence to add to an error, with its leading space. Empty if no known name is that close."""
+    close = difflib.get_close_matches(name[:100], list(known), n=1, cutoff=likeness)
+    return f" Did you mean {close[0]!r}?" if close else ""
 
 
 def format_money(amount: Decimal | str | float, currency: str = "") -> str:

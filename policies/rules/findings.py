@@ -1,6 +1,5 @@
 """What is wrong with a valid policy: rules that can never fit, and reviews that nobody could complete."""
 
-import difflib
 import operator
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from decimal import Decimal
@@ -10,6 +9,7 @@ from typing import Any, NamedTuple
 
 from core.durations import describe_duration
 from core.schemas import suggestion
+from core.text import did_you_mean
 from policies.rules.conditions import Condition, conditions_in
 from policies.rules.json_schema import KEYWORDS, unknown_keywords
 from policies.rules.policy import Policy, Rule
@@ -106,8 +106,8 @@ def _values_passing(rows: list[Condition], about: Condition) -> list[Any] | None
 def _doubts(rule: Rule, policy: Policy) -> Iterator[str]:
     for name in rule.tools.patterns:
         unlisted = "*" not in name and name not in policy.tools
-        if unlisted and (close := difflib.get_close_matches(name, policy.tools, n=1, cutoff=0.9)):
-            yield f"The catalogue has no tool {name}. Did you mean {close[0]}?"
+        if unlisted and (hint := did_you_mean(name, policy.tools, likeness=0.9)):
+            yield f"The catalogue has no tool {name}.{hint}"
     tools = (tool for tool in policy.tools.values() if tool.redact and tool.name in rule.tools)
     hidden = sorted({pointer[0] for tool in tools for pointer in tool.pointers if len(pointer) == 1})
     for name in rule.when.reads("args", hidden) if rule.when else ():
@@ -117,7 +117,7 @@ def _doubts(rule: Rule, policy: Policy) -> Iterator[str]:
 def _idle_keywords(policy: Policy) -> Iterator[str]:
     for tool in policy.tools.values():
         for keyword in dict.fromkeys(unknown_keywords(tool.schema)):
-            hint = "".join(f" Did you mean {close}?" for close in difflib.get_close_matches(keyword[:60], KEYWORDS, 1))
+            hint = did_you_mean(keyword, KEYWORDS)
             yield f"The schema of {tool.name} has the unknown keyword {keyword[:60]}, which checks nothing.{hint}"
 
 

@@ -1,7 +1,6 @@
 """Makes a workspace match its set-up file, in one transaction."""
 
-import difflib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 
 from accounts import selectors, services
@@ -10,6 +9,7 @@ from accounts.models import Person, Workspace
 from accounts.schemas import AgentShape, WorkspaceSettings
 from core.documents import read_document
 from core.errors import FieldError, Invalid, Refusal
+from core.text import did_you_mean
 from core.transactions import lock_key, write
 from deliveries.selectors import runtimes
 from deliveries.services import remove_runtime, save_runtime
@@ -96,9 +96,10 @@ def _apply_agents(actor: Actor, setup: SetupShape, *, prune: bool) -> None:
 
 def _apply_agent(actor: Actor, agent: AgentShape, people: dict[str, Person], runtime_names: set[str]) -> None:
     if agent.owner and agent.owner not in people:
-        raise Invalid(f"{agent.owner} is not among the people.{_suggestion(agent.owner, people)}", pointer="/owner")
+        hint = did_you_mean(agent.owner, people, likeness=0.8)
+        raise Invalid(f"{agent.owner} is not among the people.{hint}", pointer="/owner")
     if agent.runtime and agent.runtime not in runtime_names:
-        hint = _suggestion(agent.runtime, runtime_names)
+        hint = did_you_mean(agent.runtime, runtime_names, likeness=0.8)
         raise Invalid(f"There is no runtime {agent.runtime!r}.{hint}", pointer="/runtime")
     services.save_agent(actor, agent.name, people.get(agent.owner or ""), agent.runtime or "")
 
@@ -110,10 +111,6 @@ def _apply_policy(actor: Actor, setup: SetupShape) -> list[str]:
     with _at("/policy"):
         number = publish(actor, setup.policy, note="From the set-up file.").number
     return [] if number == was else [f"Published policy version {number}."]
-
-
-def _suggestion(wrong: str, known: Iterable[str]) -> str:
-    return "".join(f" Did you mean {close!r}?" for close in difflib.get_close_matches(wrong, known, n=1, cutoff=0.8))
 
 
 @contextmanager

@@ -163,7 +163,7 @@ def test_a_misspelt_keyword_in_a_tools_schema_is_a_warning(tmp_path):
     (tmp_path / "policy").write_text(json.dumps({"tools": {"refund": {"schema": {"properties": properties}}}}))
 
     warning, summary = command("policy", "check", tmp_path / "policy").splitlines()
-    assert warning.endswith("has the unknown keyword maximun, which checks nothing. Did you mean maximum?")
+    assert warning.endswith("has the unknown keyword maximun, which checks nothing. Did you mean 'maximum'?")
     assert summary.endswith("Warnings: 1.")
 
 
