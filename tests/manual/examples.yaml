@@ -31,6 +31,7 @@ docs/data.md:
   secondkey retention: test_retention_erasure_and_holds
   secondkey erase: test_retention_erasure_and_holds
   secondkey hold: test_retention_erasure_and_holds
+docs/backups.md:
   secondkey backup: test_backing_up_and_restoring
   secondkey restore: test_backing_up_and_restoring
 docs/deployment.md:
