@@ -6,8 +6,8 @@ from datetime import UTC, datetime
 from decimal import ROUND_HALF_EVEN, Decimal
 from typing import Any
 
+from runs.rules.assessing import Assessment
 from runs.rules.receipts import History
-from runs.rules.verdict import Assessment
 from runs.rules.verdicts import COMPLETE
 
 Figures = dict[str, int]

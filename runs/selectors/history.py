@@ -5,8 +5,8 @@ from collections.abc import Collection, Iterable, Mapping
 
 from accounts.models import Agent
 from runs.models import Event, Run
+from runs.rules.assessing import RunFacts
 from runs.rules.receipts import CHECK_PREFIX, SECONDKEY, Contract, History, Receipt, Role
-from runs.rules.verdict import RunFacts
 
 
 def receipts_of(runs: Collection[Run]) -> dict[str, list[Receipt]]:

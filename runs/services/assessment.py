@@ -14,9 +14,9 @@ from core import background
 from core.transactions import write
 from runs import signals
 from runs.models import Run, Summary
+from runs.rules.assessing import GRACE, Assessment, assess
 from runs.rules.figures import add_days, outcome_figures
 from runs.rules.receipts import History, Receipt
-from runs.rules.verdict import GRACE, Assessment, assess
 from runs.rules.verdicts import MAILED, VERDICTS
 from runs.selectors import visible_run
 from runs.selectors.history import facts_of, receipts_of

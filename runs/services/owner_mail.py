@@ -12,7 +12,7 @@ from core.schemas import normal_address
 from core.text import inert
 from deliveries.services import enqueue_mail
 from runs.models import Run
-from runs.rules.verdict import Evidence
+from runs.rules.assessing import Evidence
 
 _MOST_LINES = 5
 

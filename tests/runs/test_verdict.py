@@ -6,8 +6,8 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
+from runs.rules.assessing import RunFacts, assess
 from runs.rules.receipts import RECEIPT_TYPES, Contract, Receipt, trail
-from runs.rules.verdict import RunFacts, assess
 from runs.rules.verdicts import VERDICTS
 
 START = datetime(2027, 1, 5, 12, tzinfo=UTC)
