@@ -93,6 +93,13 @@ class ApiView(APIView):
                 raise Invalid(f"The parameter {name[:100]!r} is given twice. Give one.", pointer=pointer_to([name]))
         return parse(shape, {name: values.pop() for name, values in given.items() if values})
 
+    def dispatch(self, *args: Any, **kwargs: Any) -> Any:
+        response = super().dispatch(*args, **kwargs)
+        # The view and its request refer to each other, and would wait for the garbage collector.
+        self.request.parser_context = None
+        vars(self).clear()
+        return response
+
     def finalize_response(self, request: Request, response: Any, *args: Any, **kwargs: Any) -> Any:
         # Not a refusal, since gateways add parameters of their own to calls that are otherwise sound.
         if request.META.get("QUERY_STRING") and not self._query_was_read and response.status_code < 400:

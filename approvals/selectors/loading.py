@@ -45,5 +45,5 @@ def load_decisions(approval: Approval) -> list[Decision]:
     """Oldest first, with their people."""
     found = _DECISIONS(approval.id)
     for decision, person, absent in found:
-        decision._state.fields_cache.update(approval=approval, person=person, on_behalf_of=absent)
+        decision._state.fields_cache.update(person=person, on_behalf_of=absent)
     return [decision for decision, _, _ in found]

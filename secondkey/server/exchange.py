@@ -58,6 +58,10 @@ class Exchange:
         self.request_id = self._offered_id(b"x-request-id") or secrets.token_hex(8)
         self.body = b""
 
+    @property
+    def query(self) -> str:
+        return str(self._scope["query_string"].decode("latin-1"))
+
     def header(self, wanted: bytes) -> str:
         return next((value.decode("latin-1") for name, value in self._scope["headers"] if name == wanted), "")
 
@@ -134,7 +138,7 @@ class Exchange:
             "REQUEST_METHOD": self.method,
             "SCRIPT_NAME": settings.FORCE_SCRIPT_NAME or "",
             "PATH_INFO": self.path.encode().decode("latin-1"),
-            "QUERY_STRING": self._scope["query_string"].decode("latin-1"),
+            "QUERY_STRING": self.query,
             "CONTENT_TYPE": self.header(b"content-type"),
             "CONTENT_LENGTH": str(len(self.body)),
             "REMOTE_ADDR": self._address(),

@@ -31,7 +31,15 @@ class Handler(WSGIHandler):
         if logger.isEnabledFor(logging.INFO):
             fields = {"status": response.status_code, "ms": round((time.perf_counter() - started) * 1000, 1)}
             logger.info("%s %s", request.method, loggable_path(request), extra={"fields": fields})
+        if not response.streaming:
+            _take_apart(request)
         return response
+
+
+def _take_apart(request: HttpRequest) -> None:
+    """Its lazy user and its messages refer back to it, so its body would be held until a full collection."""
+    request.close()
+    vars(request).clear()
 
 
 @receiver(got_request_exception)

@@ -5,6 +5,7 @@ Django's own ASGI handler would keep a thread for each open request, and costs t
 
 import asyncio
 import logging
+import re
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -24,6 +25,7 @@ logger = logging.getLogger("secondkey.requests")
 _ALIVE = Reply(200, [("Content-Type", "application/json"), ("Content-Length", "15")], b'{"status":"ok"}')
 # A parked reply up to this size is kept, so that the end of its wait, or a shutdown, need not ask Django again.
 _KEPT_BYTES = 8192
+_WAITING_AGENT = re.compile(r"/api/v1/approvals/[^/?]+/?\?(.*&)?wait=")
 
 
 class Router:
@@ -55,6 +57,9 @@ class Router:
         if exchange.path in ("/healthz", "/healthz/"):
             return _ALIVE
         await self._bodies.read(exchange)
+        # Most of these only renew a wait, and are in no hurry. The decision that they wait for is.
+        if exchange.method == "GET" and _WAITING_AGENT.match(f"{exchange.path}?{exchange.query}"):
+            await self._turns.lull()
         return await self._run_until_not_parked(exchange)
 
     async def _run_until_not_parked(self, exchange: Exchange) -> Reply | None:

@@ -12,6 +12,7 @@ from core.errors import Throttled, Unavailable
 
 _RETURNS_A_SECOND = 50
 _LONGEST_PAUSE = 60
+_PATIENCE_SECONDS = 0.2
 
 
 class Place(Enum):
@@ -30,8 +31,17 @@ class Turns:
         self._max_queued = max_queued
         self._queued = 0
         self._last_returns: dict[Hashable, float] = {}
+        self._awaiting_lull: deque[asyncio.Future[None]] = deque()
         self._running: Counter[Hashable] = Counter()
         self._queues: dict[Hashable, deque[asyncio.Future[None]]] = {}
+
+    async def lull(self) -> None:
+        """Wait a moment for every thread to be idle. Threads share one core, so any work slows all the rest."""
+        if self._running:
+            self._awaiting_lull.append(lull := asyncio.get_running_loop().create_future())
+            await asyncio.wait([lull], timeout=_PATIENCE_SECONDS)
+            if not lull.done():
+                self._awaiting_lull.remove(lull)
 
     @asynccontextmanager
     async def take(self, caller: Hashable, place: Place = Place.NEW) -> AsyncIterator[None]:
@@ -86,6 +96,8 @@ class Turns:
             del self._running[caller]
         while self._free and self._serve_next():
             pass
+        if self._awaiting_lull and not self._running:
+            self._awaiting_lull.popleft().set_result(None)
 
     def _serve_next(self) -> bool:
         for caller in self._queues:

@@ -10,6 +10,7 @@ from django.http import HttpResponse, StreamingHttpResponse
 
 from core import wakeups
 from core.transactions import write
+from secondkey.server import turns
 from secondkey.server.bodies import MIB, Bodies
 from secondkey.server.exchange import path_below
 from secondkey.server.router import Router
@@ -27,10 +28,11 @@ def router_for(view):
 
 class Call:
     def __init__(self, router, path="/api/v1/x", *, chunks=(b"",), headers=()):
+        path, _, query = path.partition("?")
         self.sent, self.incoming = [], asyncio.Queue()
         for number, chunk in enumerate(chunks, 1):
             self.incoming.put_nowait({"type": "http.request", "body": chunk, "more_body": number < len(chunks)})
-        scope = {"type": "http", "method": "GET", "path": path, "query_string": b"", "http_version": "1.1"}
+        scope = {"type": "http", "method": "GET", "path": path, "query_string": query.encode(), "http_version": "1.1"}
         self.task = asyncio.create_task(router({**scope, "headers": list(headers)}, self.incoming.get, self._send))
 
     async def _send(self, message):
@@ -178,6 +180,32 @@ def test_parking_again_never_outlasts_the_first_wait():
 def test_a_wait_that_runs_out_asks_the_view_again_only_if_its_reply_may_have_aged(stays_true, calls):
     view = Pending(seconds=1, stays_true=stays_true)
     assert (ask(router_for(view)).body, view.calls) == (b"pending", calls)
+
+
+@pytest.mark.parametrize(
+    ("patience", "order"), [(600, ["busy", "plain", "done", "wait=5"]), (0, ["busy", "plain", "wait=5", "done"])]
+)
+def test_a_waiting_agent_lets_other_work_go_first_but_not_for_ever(monkeypatch, patience, order):
+    monkeypatch.setattr(turns, "_PATIENCE_SECONDS", patience)
+    seen, may_finish = [], threading.Event()
+
+    def view(environ):
+        seen.append(environ["QUERY_STRING"])
+        if environ["QUERY_STRING"] == "busy" and may_finish.wait(20):
+            seen.append("done")
+        return HttpResponse()
+
+    async def scenario():
+        router = router_for(view)
+        calls = [Call(router, "/api/v1/x?busy")]
+        await until(lambda: seen)
+        calls += [Call(router, f"/api/v1/approvals/apr_1?{query}") for query in ("wait=5", "plain")]
+        await until(lambda: len(seen) == order.index("done"))
+        may_finish.set()
+        return [(await call.done()).status for call in calls]
+
+    assert asyncio.run(scenario()) == [200] * 3
+    assert (sorted(seen), seen.index("done")) == (sorted(order), order.index("done"))
 
 
 def test_a_caller_who_hangs_up_leaves_no_waiter_behind():
