@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from benchmarks.bench import POLICY, Bench, Figure, fresh_key, proposal
 
-_ROUNDS = 5
+_ROUNDS = 15
 _PER_RUN = 10
 _BATCH = 50
 _COUNTING_POLICY = {
@@ -26,7 +26,7 @@ class Cost:
 
 def measure(bench: Bench) -> Iterator[Figure]:
     bench.server.start()
-    count = bench.size(300, least=_BATCH)
+    count = bench.size(100, least=_BATCH)
     bare, single, batched = _rounds(bench, count, _bare, _single, _batched)
     yield _figure("CPU for one proposal", single, bare, at_most=2)
     yield _figure("CPU per proposal in a batch of 50", batched, bare, at_most=0.4)
@@ -65,7 +65,7 @@ def _rounds(bench: Bench, count: int, *kinds: Callable[[Bench, int], None]) -> l
     count -= count % _BATCH
     for kind in kinds:
         kind(bench, _BATCH)
-    rounds = [[_cost(bench, kind, count) for kind in kinds] for _ in range(_ROUNDS)]
+    rounds = [[_cost(bench, kind, count) for kind in kinds] for _ in range(bench.size(_ROUNDS, least=3))]
     return [list(costs) for costs in zip(*rounds, strict=True)]
 
 

@@ -1,16 +1,14 @@
 """Canonical JSON (RFC 8785) and the fingerprint recipe built on it."""
 
 import hashlib
-import json
 from typing import Any
 
 import rfc8785
 
+from core.jsontext import dumps_sorted
 from core.pointers import pointer_to
 
 MAX_SAFE_INTEGER = 2**53 - 1
-
-_SORTED = json.JSONEncoder(sort_keys=True, ensure_ascii=False, separators=(",", ":"), check_circular=False)
 
 
 def fingerprint(tool: str, arguments: dict[str, Any], destination: str | None) -> str:
@@ -25,7 +23,7 @@ def canonical_bytes(value: Any) -> bytes:
     `integers`, the sorted pointers to them. A value that is not an object is first wrapped as `{"value": ...}`.
     """
     if _is_simple(value):
-        return _SORTED.encode(value).encode()
+        return dumps_sorted(value).encode()
     try:
         return rfc8785.dumps(value)
     except rfc8785.IntegerDomainError:
@@ -36,7 +34,7 @@ def canonical_bytes(value: Any) -> bytes:
 
 
 def _is_simple(value: Any) -> bool:
-    """Whether the standard library, which is many times faster, writes the same bytes."""
+    """Whether `dumps_sorted`, which is many times faster, writes the same bytes."""
     kind = type(value)
     if kind is dict:
         return all(type(key) is str and key.isascii() and _is_simple(item) for key, item in value.items())

@@ -9,6 +9,8 @@ from decimal import Decimal
 from itertools import repeat
 from typing import Any, NoReturn
 
+import orjson
+
 from core.errors import Invalid
 from core.pointers import leaves
 
@@ -50,7 +52,18 @@ def loads(source: bytes | str) -> Any:
 
 def dumps(value: Any) -> str:
     """Compact JSON. Times are RFC 3339 in UTC and decimals are strings."""
-    return _ENCODER.encode(value)
+    try:
+        return orjson.dumps(value, _plain, orjson.OPT_PASSTHROUGH_DATETIME).decode()
+    except TypeError:  # it takes no integer beyond 64 bits and no lone surrogate
+        return _ENCODER.encode(value)
+
+
+def dumps_sorted(value: Any) -> str:
+    """Compact JSON with sorted keys, for hashing. The caller must make sure that its floats have one spelling."""
+    try:
+        return orjson.dumps(value, option=orjson.OPT_SORT_KEYS).decode()
+    except TypeError:
+        return json.dumps(value, ensure_ascii=False, sort_keys=True, separators=(",", ":"))
 
 
 def format_time(moment: datetime) -> str:

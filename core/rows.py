@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
-from functools import cache
+from functools import cache, lru_cache
 from operator import attrgetter
 from typing import Any, NamedTuple, TypeVar
 
@@ -125,4 +125,9 @@ def _converter(field: Any) -> Callable[[Any], Any] | None:
 
 def _in_utc(moment: datetime) -> str:
     """As Django stores a time in SQLite."""
-    return moment.astimezone(UTC).isoformat(" ")[:-6]
+    return _without_zone(moment.astimezone(UTC))
+
+
+@lru_cache(maxsize=16)  # the rows of one change share a few moments
+def _without_zone(moment: datetime) -> str:
+    return moment.isoformat(" ")[:-6]

@@ -12,7 +12,7 @@ FORMAT = 1
 GENESIS = "0" * 64
 
 # Without floats or huge integers, which `plain` removes, this is RFC 8785 at the speed of C.
-canonical_text = json.JSONEncoder(ensure_ascii=False, sort_keys=True, separators=(",", ":")).encode
+canonical_text = jsontext.dumps_sorted
 
 
 def entry_hash(entry: Mapping[str, Any]) -> str:

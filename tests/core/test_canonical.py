@@ -47,3 +47,13 @@ scalars = (
 @example([0.0001, -1234.5678, 4503599627370495.5, "\x7f\x1f\u2028\b", {"b": 1, "B": 2, "": 3}])
 def test_the_fast_path_writes_the_same_bytes(value):
     assert canonical_bytes(value) == rfc8785.dumps(value)
+
+
+@given(
+    st.recursive(
+        scalars | st.integers(), lambda inner: st.lists(inner) | st.dictionaries(st.text(), inner), max_leaves=6
+    )
+)
+@example([2**64, -(2**63) - 1, 1.0, 1e22, 5e-324, -0.0, "\ud800", "\x00\x7f\u2028"])
+def test_stored_json_reads_back_as_the_same_values_of_the_same_types(value):
+    assert repr(jsontext.loads_trusted(jsontext.dumps(value))) == repr(value)
