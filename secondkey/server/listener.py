@@ -2,11 +2,14 @@
 
 import logging
 import time
+from collections.abc import Callable
+from threading import Thread
 
 from django.db import Error, close_old_connections, connection
 
 from core import wakeups
 from core.background import stopping
+from core.batches import batched
 from secondkey.server.waiting import Waiters
 
 logger = logging.getLogger(__name__)
@@ -15,14 +18,19 @@ _RECHECK_SECONDS = 3
 _KEYS_PER_QUERY = 500
 
 
-def listen(waiters: Waiters) -> None:
-    """Runs until shutdown. SQLite has no notifications, so there only the re-check sees another process's work."""
+def listeners(waiters: Waiters) -> list[Thread]:
+    """Each on a thread of its own, so that no notification waits for a re-check of thousands.
+
+    SQLite has no notifications, so there only the re-check sees another process's work.
+    """
+    jobs = [_recheck, _follow_notifications] if connection.vendor == "postgresql" else [_recheck]
+    return [Thread(target=_repeat, args=(job, waiters), name="listener", daemon=True) for job in jobs]
+
+
+def _repeat(job: Callable[[Waiters], None], waiters: Waiters) -> None:
     while not stopping.is_set():
         try:
-            if connection.vendor == "postgresql":
-                _follow_notifications(waiters)
-            elif not stopping.wait(_RECHECK_SECONDS):
-                _recheck(waiters)
+            job(waiters)
         except (connection.Database.Error, Error) as error:  # type: ignore[attr-defined]
             logger.warning("Long polls cannot follow the database (%s); trying again.", type(error).__name__)
             stopping.wait(1)
@@ -37,18 +45,18 @@ def _follow_notifications(waiters: Waiters) -> None:
         while not stopping.is_set():
             # Repeating it is harmless, and finds a connection that has died without a word.
             direct.execute(f"LISTEN {wakeups.CHANNEL}")
-            _recheck(waiters)
-            next_recheck = time.monotonic() + _RECHECK_SECONDS
-            while time.monotonic() < next_recheck and not stopping.is_set():
+            again_at = time.monotonic() + _RECHECK_SECONDS
+            while time.monotonic() < again_at and not stopping.is_set():
                 for notification in direct.notifies(timeout=0.5):
                     waiters.announce([notification.payload])
 
 
 def _recheck(waiters: Waiters) -> None:
-    keys = waiters.keys()
+    if stopping.wait(_RECHECK_SECONDS):
+        return
     try:
-        for start in range(0, len(keys), _KEYS_PER_QUERY):
-            for finished in wakeups.rechecks(keys[start : start + _KEYS_PER_QUERY]):
+        for keys in batched(waiters.keys(), _KEYS_PER_QUERY):
+            for finished in wakeups.rechecks(keys):
                 waiters.announce(list(finished))
     finally:
         close_old_connections()

@@ -8,7 +8,7 @@ from threading import Thread
 import uvicorn
 
 from core.errors import Invalid
-from secondkey.server.listener import listen
+from secondkey.server.listener import listeners
 from secondkey.server.resources import allow_many_connections
 from secondkey.server.router import Router
 
@@ -57,7 +57,7 @@ class Web:
         self._server = uvicorn.Server(config)
         self.threads = [
             Thread(target=self._server.run, args=([listening],), name="uvicorn", daemon=True),
-            Thread(target=listen, args=(router.waiters,), name="listener", daemon=True),
+            *listeners(router.waiters),
         ]
 
     def start(self) -> None:
