@@ -17,7 +17,7 @@ class Query:
 
     def __call__(self, *values: Any) -> list[list[Any]]:
         """For each result, an instance of each model, or None where an outer join found nothing."""
-        with connections["default"].cursor() as cursor:
+        with _preparing_cursor() as cursor:
             cursor.execute(self._statement, values)
             found = cursor.fetchall()
         return [[_instance(model, row) for model in self._tables.values()] for row in map(iter, found)]
@@ -27,6 +27,17 @@ class Query:
         tables = self._tables.items()
         columns = (f'{alias}."{field.column}"' for alias, model in tables for field in model._meta.concrete_fields)
         return f"SELECT {', '.join(columns)} {self._clauses}"
+
+
+def _preparing_cursor() -> Any:
+    """Django binds values itself, so PostgreSQL would plan each join anew, which takes longer than running it."""
+    connection = connections["default"]
+    cursor = connection.cursor()
+    if connection.vendor == "postgresql":
+        from django.db.backends.postgresql.base import ServerBindingCursor  # noqa: PLC0415 - not loaded when embedded
+
+        cursor.cursor = ServerBindingCursor(connection.connection)
+    return cursor
 
 
 def _instance(model: type[models.Model], row: Iterator[Any]) -> models.Model | None:

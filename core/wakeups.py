@@ -56,5 +56,4 @@ def _publish(keys: list[str]) -> None:
     if connection.vendor == "postgresql":
         with connection.cursor() as cursor:
             cursor.execute("SELECT pg_notify(%s, key) FROM unnest(%s::text[]) AS key", [CHANNEL, keys])
-    else:
-        transaction.on_commit(lambda: announced(keys))
+    transaction.on_commit(lambda: announced(keys))

@@ -15,7 +15,9 @@ from secondkey.server.waiting import Waiters
 logger = logging.getLogger(__name__)
 
 _RECHECK_SECONDS = 3
-_KEYS_PER_QUERY = 500
+# A crowd is re-checked a part at a time, so that it never holds up a decision for long.
+_KEYS_PER_QUERY = 250
+_SECONDS_A_QUERY = 1
 
 
 def listeners(waiters: Waiters) -> list[Thread]:
@@ -52,11 +54,12 @@ def _follow_notifications(waiters: Waiters) -> None:
 
 
 def _recheck(waiters: Waiters) -> None:
-    if stopping.wait(_RECHECK_SECONDS):
-        return
-    try:
-        for keys in batched(waiters.keys(), _KEYS_PER_QUERY):
+    stopping.wait(_RECHECK_SECONDS - _SECONDS_A_QUERY)
+    for keys in batched(waiters.keys(), _KEYS_PER_QUERY):
+        if stopping.wait(_SECONDS_A_QUERY):
+            return
+        try:
             for finished in wakeups.rechecks(keys):
                 waiters.announce(list(finished))
-    finally:
-        close_old_connections()
+        finally:
+            close_old_connections()

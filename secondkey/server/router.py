@@ -57,13 +57,10 @@ class Router:
         if exchange.path in ("/healthz", "/healthz/"):
             return _ALIVE
         await self._bodies.read(exchange)
-        # Most of these only renew a wait, and are in no hurry. The decision that they wait for is.
-        if exchange.method == "GET" and _WAITING_AGENT.match(f"{exchange.path}?{exchange.query}"):
-            await self._turns.lull()
         return await self._run_until_not_parked(exchange)
 
     async def _run_until_not_parked(self, exchange: Exchange) -> Reply | None:
-        place, deadline = Place.NEW, None
+        place, deadline = _first_place(exchange), None
         while True:
             async with self._turns.take(exchange.caller(), place):
                 read_at, loop = time.monotonic(), asyncio.get_running_loop()
@@ -91,6 +88,12 @@ class Router:
         if outcome is Outcome.DISCONNECTED:
             raise ConnectionError
         return outcome
+
+
+def _first_place(exchange: Exchange) -> Place:
+    """Most long polls only renew a wait, and are in no hurry. The decision that they wait for is."""
+    waits = exchange.method == "GET" and _WAITING_AGENT.match(f"{exchange.path}?{exchange.query}")
+    return Place.UNHURRIED if waits else Place.NEW
 
 
 def _refuse(exchange: Exchange, refusal: Refusal) -> Reply:

@@ -12,12 +12,16 @@ from core.errors import Throttled, Unavailable
 
 _RETURNS_A_SECOND = 50
 _LONGEST_PAUSE = 60
-_PATIENCE_SECONDS = 0.2
+_PATIENCE_SECONDS = 0.5
+# One can compute while the other waits for the database.
+_UNHURRIED_AT_ONCE = 2
 
 
 class Place(Enum):
     NEW = auto()
     """At the back of the caller's queue, or refused if that is full."""
+    UNHURRIED = auto()
+    """New, but first it waits a moment for other work to end. Threads share one core, so each slows all the rest."""
     BACK = auto()
     FRONT = auto()
 
@@ -29,30 +33,38 @@ class Turns:
         self._free = threads
         self._threads_each = max(1, threads // 2)
         self._max_queued = max_queued
-        self._queued = 0
+        self._queued = self._unhurried = 0
         self._last_returns: dict[Hashable, float] = {}
         self._awaiting_lull: deque[asyncio.Future[None]] = deque()
         self._running: Counter[Hashable] = Counter()
         self._queues: dict[Hashable, deque[asyncio.Future[None]]] = {}
 
-    async def lull(self) -> None:
-        """Wait a moment for every thread to be idle. Threads share one core, so any work slows all the rest."""
-        if self._running:
-            self._awaiting_lull.append(lull := asyncio.get_running_loop().create_future())
-            await asyncio.wait([lull], timeout=_PATIENCE_SECONDS)
-            if not lull.done():
-                self._awaiting_lull.remove(lull)
-
     @asynccontextmanager
     async def take(self, caller: Hashable, place: Place = Place.NEW) -> AsyncIterator[None]:
+        if unhurried := place is Place.UNHURRIED:
+            await self._lull()
         if self._free and self._running[caller] < self._threads_each:
             self._start(caller)
         else:
-            await self._queue(caller, place)
+            await self._queue(caller, Place.NEW if unhurried else place)
+        self._unhurried += unhurried
         try:
             yield
         finally:
+            self._unhurried -= unhurried
             self._finish(caller)
+
+    async def _lull(self) -> None:
+        self._awaiting_lull.append(lull := asyncio.get_running_loop().create_future())
+        self._offer_lull()
+        if not lull.done():
+            await asyncio.wait([lull], timeout=_PATIENCE_SECONDS)
+        if not lull.done():
+            self._awaiting_lull.remove(lull)
+
+    def _offer_lull(self) -> None:
+        if self._awaiting_lull and self._running.total() == self._unhurried < _UNHURRIED_AT_ONCE:
+            self._awaiting_lull.popleft().set_result(None)
 
     async def _queue(self, caller: Hashable, place: Place) -> None:
         if place is Place.NEW:
@@ -96,8 +108,7 @@ class Turns:
             del self._running[caller]
         while self._free and self._serve_next():
             pass
-        if self._awaiting_lull and not self._running:
-            self._awaiting_lull.popleft().set_result(None)
+        self._offer_lull()
 
     def _serve_next(self) -> bool:
         for caller in self._queues:

@@ -21,7 +21,8 @@ def _postgresql() -> dict[str, Any]:
     pool = {"min_size": 1, "max_size": 24, "timeout": 5, "reconnect_timeout": 3}
     return {
         **config,
-        "OPTIONS": {"connect_timeout": 5, **config.get("OPTIONS", {}), "pool": pool},
+        # Only the cursors of `core.queries` prepare statements.
+        "OPTIONS": {"connect_timeout": 5, "prepare_threshold": 1, **config.get("OPTIONS", {}), "pool": pool},
         "CONN_HEALTH_CHECKS": True,
     }
 
