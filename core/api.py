@@ -96,7 +96,7 @@ class ApiView(APIView):
     def dispatch(self, *args: Any, **kwargs: Any) -> Any:
         response = super().dispatch(*args, **kwargs)
         # The view and its request refer to each other, and would wait for the garbage collector.
-        self.request.parser_context = None
+        self.request.parser_context = {}
         vars(self).clear()
         return response
 

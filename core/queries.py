@@ -36,7 +36,7 @@ def _preparing_cursor() -> Any:
     if connection.vendor == "postgresql":
         from django.db.backends.postgresql.base import ServerBindingCursor  # noqa: PLC0415 - not loaded when embedded
 
-        cursor.cursor = ServerBindingCursor(connection.connection)
+        cursor.cursor = ServerBindingCursor(connection.connection)  # type: ignore[call-arg]
     return cursor
 
 
