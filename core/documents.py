@@ -25,7 +25,7 @@ _COST_OF_A_VALUE = 8
 MOST_GROWTH = 4
 _MOST_REREADINGS = 200
 _WANTS_TEXT = "This must be text."
-_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+YAML_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _WORDS = {"true": True, "false": False, "null": None, "~": None, "": None}
 _NUMBER = re.compile(r"[-+]?(0|[1-9][0-9]{0,4000})(?P<fraction>(\.[0-9]+)?([eE][-+]?[0-9]+)?)")
 _TEXT_TAGS = ("!", "tag:yaml.org,2002:str")
@@ -209,7 +209,7 @@ class _Reader:
     def __init__(self, text: str, max_bytes: int, top: _Place | None = None) -> None:
         """Each value's place is noted below `top`, if that is given."""
         self._text = text
-        self._events: Iterator[Any] = yaml.parse(text, _LOADER)
+        self._events: Iterator[Any] = yaml.parse(text, YAML_LOADER)
         self._top = top
         self._anchors: dict[str, tuple[Any, int]] = {}
         self._allowance = max_bytes * MOST_GROWTH

@@ -1,6 +1,6 @@
 """JSON Pointers (RFC 6901)."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 
@@ -20,3 +20,10 @@ def leaves(value: Any, at: str = "") -> Iterator[tuple[str, Any]]:
             yield from leaves(child, at + pointer_to([key]))
     else:
         yield at, value
+
+
+def map_leaves(change: Callable[[Any], Any], value: Any) -> Any:
+    """A copy in which all but objects and lists has been through `change`. Keys stay as they are."""
+    if isinstance(value, dict):
+        return {key: map_leaves(change, item) for key, item in value.items()}
+    return [map_leaves(change, item) for item in value] if isinstance(value, list) else change(value)

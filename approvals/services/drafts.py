@@ -15,7 +15,7 @@ from approvals.services import judging
 from core import rows
 from core.canonical import fingerprint
 from core.encryption import encrypt
-from core.pointers import leaves
+from core.pointers import leaves, map_leaves
 from policies.rules import Contribution, Facts, Policy, Redacted, check_schema
 
 _RISK = ("read", "idempotent", "compensable", "unsafe")
@@ -125,8 +125,4 @@ def _hide(redactions: Sequence[Redacted], value: Any) -> Any:
 
 def _hide_texts(redactions: Sequence[Redacted], form: Any) -> Any:
     """Text by text, since a path that the tool redacts, such as `/type`, means something else in a schema."""
-    if isinstance(form, dict):
-        return {key: _hide_texts(redactions, item) for key, item in form.items()}
-    if isinstance(form, list):
-        return [_hide_texts(redactions, item) for item in form]
-    return _hide(redactions, form) if isinstance(form, str) else form
+    return map_leaves(lambda leaf: _hide(redactions, leaf) if isinstance(leaf, str) else leaf, form)

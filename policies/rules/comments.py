@@ -9,14 +9,14 @@ from typing import Any
 
 import yaml
 
-from core.documents import write_yaml
+from core.documents import YAML_LOADER, write_yaml
 from core.pointers import pointer_to
+from policies.rules.redaction import parse_pointer
 
 Comments = dict[str, list[str]]
 """The comment lines above each JSON Pointer."""
 
 _TOP, _BOTTOM = "", "/-"
-_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _LINE_BREAK = re.compile("\r\n|[\r\n\x85\u2028\u2029]")
 _AFTER_A_LINE = re.compile("(?<=[\n\x85\u2028\u2029])")
 _Path = tuple[str | int, ...]
@@ -42,6 +42,10 @@ class Commented:
             if (target := follower.follow(pointer)) is not None:
                 moved[target] += lines
         return Commented(data, dict(moved)).settled()
+
+    def followed_by(self, data: dict[str, Any], comments: Comments | None) -> "Commented":
+        """The next version: with `comments`, or if none are given with these carried over."""
+        return self.changed_to(data) if comments is None else Commented(data, comments)
 
     def settled(self) -> "Commented":
         """With the comments as its own text gives them, so that saving that text untouched changes nothing."""
@@ -103,7 +107,7 @@ class _Layout:
         self.block_starts: dict[str, int] = {}
         """The line of each key or item that has one of its own, above which a comment is safe."""
         self._scalars_end: dict[int, float] = {}
-        self._events: Iterator[Any] = yaml.parse(text, _LOADER)
+        self._events: Iterator[Any] = yaml.parse(text, YAML_LOADER)
         for event in self._events:
             if isinstance(event, yaml.NodeEvent):
                 self._walk(event, ())
@@ -148,7 +152,7 @@ class _Follower:
         """The nearest place that is left, or None if its rule, tool, total, budget or example is gone."""
         if pointer == _BOTTOM:
             return pointer
-        parts = [part.replace("~1", "/").replace("~0", "~") for part in pointer.split("/")[1:]]
+        parts = parse_pointer(pointer)
         old: Any = self._old
         new: Any = self._new
         path: _Path = ()

@@ -36,7 +36,7 @@ def publish(
         check_base(workspace, base_version)
         current = PolicyVersion.objects.filter(workspace=workspace, number=workspace.policy_version).first()
         old = Commented(current.data, current.comments) if current else Commented({})
-        new = old.changed_to(shape.to_data()) if comments is None else Commented(shape.to_data(), comments)
+        new = old.followed_by(shape.to_data(), comments)
         if current and new == old:
             return current
         if workspace.second_person_publishes and actor.kind != "system" and not approval_id:

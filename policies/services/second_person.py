@@ -10,7 +10,7 @@ from core.errors import Conflict
 from core.transactions import write
 from policies import selectors, signals
 from policies.models import Draft, PendingChange, PolicyVersion
-from policies.rules.comments import Commented, Comments
+from policies.rules.comments import Comments
 from policies.schemas import PolicyShape
 from policies.services.publishing import check_base, lock_policy, publish
 
@@ -23,7 +23,7 @@ def submit(
     workspace = Workspace.objects.get(pk=actor.workspace_id)
     check_base(workspace, base_version)
     old = selectors.commented_at(workspace.id, base_version)
-    new = old.changed_to(shape.to_data()) if comments is None else Commented(shape.to_data(), comments)
+    new = old.followed_by(shape.to_data(), comments)
     unchanged = base_version and new == old
     if workspace.second_person_publishes and actor.person and not unchanged:
         change = PendingChange(

@@ -10,6 +10,7 @@ from django.utils import timezone
 
 from accounts.models import Workspace
 from core.encryption import keyed_hash
+from core.pointers import map_leaves
 from policies.rules import scrub
 from policies.selectors import policy_at
 from runs.rules.figures import to_billionths
@@ -125,7 +126,8 @@ class Drafter:
         # The message in which a customer gives a card number lies close to the call that uses it.
         for place, hide in done.items():
             for near in drafts[max(0, place - _NEIGHBOURS) : place] + drafts[place + 1 : place + _NEIGHBOURS + 1]:
-                near.content = _in_texts(hide, near.content)
+                # Value by value, so that one tool's pointers are not followed into another tool's data.
+                near.content = map_leaves(hide, near.content)
         for draft in drafts:
             if draft.content:
                 draft.content = {name: scrub(value) for name, value in draft.content.items() if value is not None}
@@ -148,10 +150,3 @@ def tokens_of(data: Mapping[str, Any]) -> Tokens:
     get = data.get
     counts = get("input_tokens", 0), get("cached_tokens", 0), get("cache_write_tokens", 0), get("output_tokens", 0)
     return Tokens(*counts).inclusive()
-
-
-def _in_texts(hide: Hider, value: Any) -> Any:
-    """Hide the values that `hide` knows, without following its tool's pointers into another tool's data."""
-    if isinstance(value, dict):
-        return {key: _in_texts(hide, item) for key, item in value.items()}
-    return [_in_texts(hide, item) for item in value] if isinstance(value, list) else hide(value)
