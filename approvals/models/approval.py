@@ -243,8 +243,8 @@ class Approval(RevisionContent):
 
     def history(self) -> list["Revision"]:
         """Every revision, oldest first. The last is the current one, and has no row."""
-        past = self.past_revisions.order_by("revision") if self.revision > 1 else ()
-        return [*past, self.as_revision()]
+        past = self.past_revisions.all() if self.revision > 1 else ()
+        return [*sorted(past, key=lambda one: one.revision), self.as_revision()]
 
 
 class Revision(RevisionContent):

@@ -4,10 +4,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
 
-from approvals.models import Approval, Decision
+from django.db.models import Prefetch, prefetch_related_objects
+
+from approvals.models import Approval, Comment, Decision
 from approvals.rules.duties import Directory
 from approvals.rules.states import DenialCode, Status
-from approvals.selectors.cases import current_votes, decisions_of, widenings_of
+from approvals.selectors.cases import WITH_DECISIONS, current_votes, decisions_of, widenings_of
 from approvals.selectors.send_backs import sender_of
 from foundation.accounts.models import Workspace
 from foundation.accounts.selectors import directory
@@ -30,10 +32,18 @@ class Moment:
     said: str = ""
 
 
+def load_moments(approvals: list[Approval]) -> None:
+    """For a page of requests, so that `moments_of` needs no queries for each of them."""
+    comments = Prefetch("comments", Comment.objects.select_related("person"), to_attr="loaded_comments")
+    prefetch_related_objects(approvals, "agent", comments)
+    prefetch_related_objects([one for one in approvals if one.has_decisions], WITH_DECISIONS)
+    prefetch_related_objects([one for one in approvals if one.revision > 1], "past_revisions")
+
+
 def moments_of(approval: Approval, workspace: Workspace) -> list[Moment]:
     people = directory(workspace)
     decisions = decisions_of(approval)
-    comments = approval.comments.select_related("person")
+    comments = getattr(approval, "loaded_comments", approval.comments.select_related("person"))
     moments = [
         Moment(approval.created_at, approval.agent.name, PROPOSED),
         *(_decision(decision, approval) for decision in decisions),

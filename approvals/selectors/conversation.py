@@ -16,7 +16,7 @@ from approvals.selectors.visibility import visible_approvals
 from foundation.accounts.actors import Actor
 from foundation.core import jsontext
 from runs.models import Event
-from runs.rules.messages import speaker_of
+from runs.rules.messages import said_in, speaker_of
 from runs.rules.reported import structured
 from runs.selectors.results import add_results, lacks_result, size_elsewhere
 
@@ -90,13 +90,9 @@ def _speech_type(approval: Approval) -> str:
 
 
 def _messages_in(event: Event, content: dict[str, Any]) -> Iterator[Message]:
-    if event.type == "model_call":
-        if content.get("prompt"):
-            yield Message("user", event.at, content["prompt"], event.pk)
-        if content.get("content"):
-            yield Message("agent", event.at, content["content"], event.pk)
-    elif (speaker := speaker_of(event.data.get("role", ""))) and content.get("content") not in ("", []):
-        yield Message(speaker, event.at, content.get("content"), event.pk)
+    for role, said in said_in(event.type, event.data, content):
+        if (speaker := speaker_of(role)) and said not in ("", []):
+            yield Message(speaker, event.at, said, event.pk)
 
 
 def _add_gated_calls(past: Past, actor: Actor, approval: Approval, reported: set[str]) -> None:

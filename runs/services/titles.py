@@ -1,9 +1,9 @@
 """An imported or traced run that has no title takes one from its first message, as that was stored."""
 
 from collections.abc import Sequence
-from typing import Any
 
 from runs.models import Event, Run
+from runs.rules.messages import said_in, speaker_of, text_of
 
 _LONGEST = 100
 
@@ -27,9 +27,10 @@ def choose_title_again(run: Run) -> None:
 
 
 def _asked_in(event: Event) -> str:
-    content: dict[str, Any] = event.content or {}
-    text = content.get("content" if event.data.get("role") == "user" else "prompt")
-    return " ".join(text[:2000].split()) if isinstance(text, str) else ""
+    for role, said in said_in(event.type, event.data, event.content or {}):
+        if speaker_of(role) == "user":
+            return " ".join((text_of(said) or "")[:2000].split())
+    return ""
 
 
 def _shortened(text: str) -> str:

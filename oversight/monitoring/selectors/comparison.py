@@ -13,6 +13,7 @@ from oversight.monitoring.rules.steps import Step
 from oversight.monitoring.selectors.run import costs_of
 from oversight.monitoring.selectors.timeline import LONGEST_INLINE, status_of, timeline
 from runs.models import Event, Run
+from runs.rules.messages import said_in
 from runs.selectors.results import add_results
 
 MOST_COMPARED = 1000
@@ -70,17 +71,22 @@ def _parts(step: Step) -> tuple[Part, Part]:
 
 
 def _about_messages(one: Run, other: Run) -> str:
-    number, unread = 0, False
-    for number, (first, second) in enumerate(zip_longest(_messages(one), _messages(other)), 1):
-        if first and second and None in (first[1], second[1]):
-            unread = True
-        elif first != second:
-            return f"Their messages differ, first at message {number:,}."
-    if unread:
-        return "Messages whose text was erased or not stored were not compared."
-    return "Their messages read the same." if number else ""
+    number, whole = 0, not (one.erased or other.erased)
+    for number, (first, second) in enumerate(zip_longest(_messages(one), _messages(other)) if whole else (), 1):
+        if number == 1 and not (first and second):
+            return "Only one of them has messages stored, so none were compared."
+        if not first or not second or (first[1].digest and second[1].digest and first != second):
+            return f"Their messages differ, first at message {number:,}." if whole else "Their messages differ."
+        whole &= first[1].is_whole and second[1].is_whole
+    if not whole:
+        return "Messages whose text was erased, hidden or not stored were not compared."
+    return "Their messages read the same." if number else "Neither run has messages stored, so none were compared."
 
 
-def _messages(run: Run) -> Iterator[tuple[str, Any]]:
-    messages = run.events.filter(type="message").order_by("at", "pk").values_list("data", "content")
-    return ((data.get("role", ""), content) for data, content in messages.iterator(100))
+def _messages(run: Run) -> Iterator[tuple[str, Part]]:
+    """A run that is only traced has what was said on its model calls."""
+    kind = "message" if run.events.filter(type="message").exists() else "model_call"
+    events = run.events.filter(type=kind).order_by("at", "pk").values_list("data", "content")
+    for data, content in events.iterator(100):
+        for role, said in said_in(kind, data, content or {}):
+            yield role, Part.of(said, stored=said is not None, longest=0)

@@ -7,14 +7,14 @@ from typing import Any, NamedTuple
 from django.db.models import Q
 
 from approvals.models import Approval
-from approvals.selectors.activity import PROPOSED, Moment, moments_of
+from approvals.selectors.activity import PROPOSED, Moment, load_moments, moments_of
 from approvals.selectors.grounds import described
 from approvals.selectors.presenting import shown_result
 from foundation.accounts.actors import Actor
 from oversight.monitoring.rules.steps import Step
 from oversight.monitoring.selectors.timeline import Position, timeline
 from runs.models import Run
-from runs.rules.messages import speaker_of, text_of
+from runs.rules.messages import said_in, speaker_of, text_of
 
 PAGE = 150
 LONGEST_INLINE = 50_000
@@ -69,6 +69,7 @@ def conversation(actor: Actor, run: Run, start: Position | None, *, backwards: b
     page = timeline(
         actor, run, start=start, backwards=backwards, size=PAGE, only=_PART_OF_THE_TALK, longest=LONGEST_INLINE
     )
+    load_moments([step.request.row for step in page.steps if step.request and _met_people(step.request.row)])
     turns = [turn for step in page.steps for turn in _turns_of(actor, step)]
     return Conversation(list(_without_echoes(turns)), page.earlier, page.later)
 
@@ -79,12 +80,8 @@ def _turns_of(actor: Actor, step: Step) -> Iterator[Said | Called | Noted]:
         yield _request(actor, step, step.request.row, content)
     elif step.kind in ("tool_call", "tool_pause"):
         yield Called(step, step.arguments, content.get("result"), content.get("error"))
-    elif step.kind == "message":
-        yield Said(step, step.last.data.get("role") or "", content.get("content"))
-    elif step.kind == "model_call" and step.last.content is not None:
-        for role, name in (("user", "prompt"), ("assistant", "content")):
-            if content.get(name):
-                yield Said(step, role, content[name])
+    elif step.kind == "message" or (step.kind == "model_call" and step.last.content is not None):
+        yield from (Said(step, role, said) for role, said in said_in(step.kind, step.last.data, content))
     else:
         yield Noted(step)
 
@@ -92,12 +89,15 @@ def _turns_of(actor: Actor, step: Step) -> Iterator[Said | Called | Noted]:
 def _request(actor: Actor, step: Step, request: Approval, reported: dict[str, Any]) -> Called:
     checks = [check for grounds in described(request, request, withheld=True) for check in grounds.checks]
     # The turn itself shows the proposal. An inherited decision may be older than that.
-    by_people = request.asked_at or request.standing_of_id or request.plan_id
-    moments = moments_of(request, actor.workspace) if by_people else []
+    moments = moments_of(request, actor.workspace) if _met_people(request) else []
     moments = [moment for moment in moments if moment.did != PROPOSED]
     result = reported.get("result", shown_result(request))
     arguments = None if step.first.data.get("large") else request.arguments
     return Called(step, arguments, result, reported.get("error"), request, tuple(checks), tuple(moments))
+
+
+def _met_people(request: Approval) -> bool:
+    return bool(request.asked_at or request.standing_of_id or request.plan_id)
 
 
 def _without_echoes(turns: list[Said | Called | Noted]) -> Iterator[Said | Called | Noted]:

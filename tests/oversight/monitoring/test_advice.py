@@ -5,7 +5,9 @@ import pytest
 from oversight.compliance.erasure import erase_run
 from runs.services.configuration import set_store_content
 from tests.oversight.monitoring.test_pages import text_of
-from tests.runs.helpers import COMPLETED, checked, model_call, read, send, start, tool_call, verdict
+from tests.runs.helpers import COMPLETED, checked, model_call, read, runs_of, send, start, tool_call, verdict
+from tests.runs.test_import_shapes import asked
+from tests.runs.test_traces import post
 
 MAIL = {"deliverables": ["mail"]}
 
@@ -133,6 +135,15 @@ def test_compare_reads_long_results_gated_results_and_messages(world):
     assert "Other result" in compared(world, *gated)
     talks = two_runs(world, *({"type": "message", "role": "user", "content": text} for text in "ab"))
     assert "Their messages differ, first at message 1" in compared(world, *talks)
+
+
+def test_compare_reads_the_messages_of_traces_and_does_not_call_hidden_ones_the_same(world):
+    for number, words in enumerate(("Refund W1", "Refund W2"), 1):
+        post(world, asked(number, words, trace=number))
+    assert "Their messages differ, first at message 1" in compared(world, *runs_of(world))
+    cards = ("4242 4242 4242 4242", "5555 5555 5555 4444")
+    talks = two_runs(world, *({"type": "message", "role": "user", "content": card} for card in cards))
+    assert "not compared" in compared(world, *talks)
 
 
 @pytest.mark.parametrize("hidden_by", ["erasure", "the setting", "redaction"])

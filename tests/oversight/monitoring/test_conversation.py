@@ -1,6 +1,8 @@
 import json
 import re
 
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
 from django.utils.html import strip_tags
 
 from oversight.monitoring.selectors import conversation
@@ -98,3 +100,15 @@ def test_a_standing_approval_is_named_and_a_confirmation_is_never_called_an_appr
     text = words(page(world, {"id": confirmed["run_id"]}))
     assert "Bo confirmed (this confirmation no longer counts)" in text
     assert "Bo withdrew their confirmation" in text
+
+
+def test_more_reviewed_requests_take_no_more_queries(world):
+    run, counts = start(world), []
+    for _ in range(2):
+        request = world.propose(run=run["key"])
+        world.act(request, "comments", who="dana", text="Seen the photo.", expect=201)
+        world.decide(world.edit(request, amount=70), by="dana")
+        with CaptureQueriesContext(connection) as queries:
+            html = page(world, run)
+        counts.append(len([query for query in queries if "approvals_" in query["sql"]]))
+    assert counts[0] == counts[1] and html.count("Seen the photo.") == 2
