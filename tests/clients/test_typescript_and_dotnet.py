@@ -77,12 +77,10 @@ def test_webhooks_cancelling_stale_state_and_receipts(server, receiver, build, l
 
     assert (reopened["id"], reopened["revision"], reopened["before"]) == (seen["id"], 2, {"state": "escalated"})
     run = accepted(workspace.agent().get(f"/runs/{seen['run_id']}"))
-    assert (run["verdict"], run["totals"]["cached_tokens"], float(run["totals"]["cost"])) == (
-        "verified_complete",
-        9000,
-        0.0105,
-    )
-    kinds = {event["type"] for event in accepted(workspace.agent().get(f"/runs/{run['id']}/events"))["results"]}
+    assert (run["verdict"], run["totals"]["cached_tokens"]) == ("verified_complete", 9000)
+    events = accepted(workspace.agent().get(f"/runs/{run['id']}/events"))["results"]
+    assert sorted(event["cost"] for event in events if event["type"] == "model_call") == ["0.0105", "0.126"]
+    kinds = {event["type"] for event in events}
     assert kinds >= {
         "started",
         "message",
@@ -183,6 +181,7 @@ def test_a_typescript_agent_tries_again_after_a_send_back_and_gets_its_image(ser
     events = accepted(workspace.agent().get(f"/runs/{request['run_id']}/events"))["results"]
     said = [(event["role"], event["content"]) for event in events if event["type"] == "message"]
     assert said == [("user", "A cat, please."), ("assistant", "Drawing.")]
+    assert [event["cost"] for event in events if event["type"] == "model_call"] == ["0.126"]
     output_of(command, workspace, cwd=tmp_path)
     workspace.decide(next_request(workspace), "edit", changes=[{"op": "replace", "path": "/size", "value": 1}])
     for _ in range(2):

@@ -176,8 +176,11 @@ function recordMessages(keys: Secondkey, items: AgentInputItem[]): void {
 }
 
 function recordReplies(keys: Secondkey, result: Result, seen: number): void {
-  const model = result.lastAgent?.model;
-  for (const { usage, output } of result.rawResponses.slice(seen)) {
+  const agents = new Set(result.newItems.flatMap((item) => ("agent" in item ? [item.agent] : [])));
+  // An agent's model may be an object that hides its name, and after a handoff it did not give every reply.
+  const named = agents.size < 2 && typeof result.lastAgent?.model === "string" && result.lastAgent.model;
+  for (const { usage, output, providerData } of result.rawResponses.slice(seen)) {
+    const model = named || providerData?.model || providerData?.response?.modelId;
     recordMessages(keys, output);
     const detail = (name: string) => usage.inputTokensDetails.reduce((sum, details) => sum + (details[name] ?? 0), 0);
     const cache = { cachedTokens: detail("cached_tokens"), cacheWriteTokens: detail("cache_write_tokens") };

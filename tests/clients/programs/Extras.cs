@@ -15,6 +15,7 @@ await keys.RunAsync("extras", new() { Contract = new() { Deliverables = ["ticket
     try { await close(new(1), new CancellationTokenSource(1500).Token); } catch (OperationCanceledException) { Console.WriteLine("stopped"); }
     run.Message("user", "Close it.");
     run.ModelCall("gpt-4.1", inputTokens: 10000, outputTokens: 500, cachedTokens: 9000);
+    run.ModelCall("claude-haiku-4-5", inputTokens: 101000, outputTokens: 0, cacheWriteTokens: 100000);
     run.Record("no such type");
     run.Progress("looked");
     run.Wait("stock", "warehouse", DateTimeOffset.UtcNow.AddMinutes(10), "t");

@@ -1,4 +1,4 @@
-import { Agent, RunState, setTracingDisabled } from "@openai/agents";
+import { Agent, RunState, setTracingDisabled, Usage } from "@openai/agents";
 import { assistantMessage, functionCall, modelResponder, ScriptedModel } from "@openai/agents/testing";
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { Secondkey } from "secondkey-client";
@@ -10,7 +10,11 @@ const keys = new Secondkey();
 // The model asks twice for a drawing, then prints what it was told.
 const respond = modelResponder(({ request }) => {
   const told = request.input.filter?.((item) => item.type === "function_call_result") ?? [];
-  if (told.length < 2) return [assistantMessage("Drawing."), functionCall("draw", '{"size": 9}', { callId: `c${told.length}` })];
+  if (told.length < 2) {
+    const output = [assistantMessage("Drawing."), functionCall("draw", '{"size": 9}', { callId: `c${told.length}` })];
+    const usage = new Usage({ inputTokens: 101000, outputTokens: 0, inputTokensDetails: [{ cache_write_tokens: 100000 }] });
+    return { output, usage, providerData: { model: "claude-haiku-4-5" } };
+  }
   console.log(JSON.stringify(told.map((item) => item.output)));
   return [assistantMessage("Done.")];
 });

@@ -17,6 +17,7 @@ await keys.run("extras", { contract: { deliverables: ["ticket"], heartbeatEveryM
   );
   run.message("user", "Close it.");
   run.modelCall("gpt-4.1", { inputTokens: 10000, cachedTokens: 9000, outputTokens: 500 });
+  run.modelCall("claude-haiku-4-5", { inputTokens: 101000, cacheWriteTokens: 100000 });
   run.event("no such type");
   run.progress("looked");
   run.wait("stock", { owner: "warehouse", deadline: new Date(Date.now() + 600000), resumeToken: "t" });

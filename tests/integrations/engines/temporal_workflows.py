@@ -94,7 +94,8 @@ class Hasty:
 
 @activity.defn
 async def think() -> dict:
-    return {"model": "gpt-4o", "usage": {"prompt_tokens": 100, "completion_tokens": 20}, "reasoning": "private"}
+    usage = {"input_tokens": 1000, "cache_creation_input_tokens": 100_000, "output_tokens": 0}
+    return {"model": "claude-haiku-4-5", "usage": usage, "reasoning": "private"}
 
 
 @activity.defn

@@ -317,7 +317,7 @@ def test_history_becomes_the_runs_steps_once(world, runtime, temporal, queue):
     temporal.wait(handle.signal("proceed"))
     temporal.wait(handle.result())
     run = eventually(lambda: (found := read(world, run_id))["verdict"] == "unverified_complete" and found)
-    assert [run["totals"][name] for name in ("model_calls", "input_tokens", "output_tokens")] == [1, 100, 20]
+    assert [run["totals"][name] for name in ("model_calls", "input_tokens", "cost")] == [1, 101_000, "0.126"]
     assert run["totals"]["tool_calls"] == seen + 90
     stored = str(list(Event.objects.values("data", "content")))
     expected = ("Thinking it over", "child workflow Scripted", "Timer 1 fired", "Signal proceed", "Continued as new")
