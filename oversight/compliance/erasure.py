@@ -43,13 +43,16 @@ class Erasure:
     person: str = ""
     """Empty, or what becomes of the member with this address: `erased`, `held` or `active`."""
 
-    def sentences(self, *, done: bool) -> list[str]:
+    @property
+    def left(self) -> list[tuple[list[str], str]]:
+        whys = "Left because of a legal hold", "Left until an action's outcome is reported or reconciled"
+        return [(ids, why) for ids, why in zip((self.held, self.in_doubt), whys, strict=True) if ids]
+
+    def sentences(self, *, done: bool, with_ids: bool = True) -> list[str]:
         verb = "Erased" if done else "This would erase"
         lines = [f"{verb} the content of {counted(len(self.runs), 'run')} and {counted(self.requests, 'request')}."]
-        if self.held:
-            lines.append(f"Left because of a legal hold: {_some(self.held)}.")
-        if self.in_doubt:
-            lines.append(f"Left until an action's outcome is reported or reconciled: {_some(self.in_doubt)}.")
+        for ids, why in self.left:
+            lines.append(f"{why}: {_some(ids) if with_ids else counted(len(ids), 'run')}.")
         about_person = {
             "erased": f"{verb} the name and address of the former member.",
             "held": "The former member's name and address stay, because of a legal hold.",

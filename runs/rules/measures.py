@@ -34,10 +34,13 @@ class Measure(NamedTuple):
         return part or None
 
     def caveat(self, figures: Mapping[str, int]) -> str:
-        """To show beside a measure that counts verified runs."""
-        if "verified" not in (self.above, *self.below) or not figures.get("self_checked"):
-            return ""
-        return f"Self-checked: {figures['self_checked']:,} of the {counted(figures['verified'], 'verified run')}."
+        """What makes the figure look better than it may be."""
+        said = []
+        if "verified" in (self.above, *self.below) and (own := figures.get("self_checked")):
+            said.append(f"Self-checked: {own:,} of {counted(figures['verified'], 'verified run')}.")
+        if self.unit == "dollars" and (unpriced := figures.get("unpriced_calls")):
+            said.append(f"Left out: {counted(unpriced, 'model call')} with no price.")
+        return " ".join(said)
 
     def breaches(self, value: Decimal, threshold: Decimal) -> bool:
         return value < threshold if self.higher_is_better else value > threshold

@@ -42,5 +42,5 @@ def test_a_self_checked_run_is_told_apart_wherever_it_is_shown_or_counted(world)
     assert "self-checked" not in text_of(browser.get(f"/runs/{outside['id']}"))
     listed = text_of(browser.get("/runs"))
     assert "Complete, self-checked" in listed and "(1 self-checked)" in listed
-    assert "1 of the 2 verified runs" in text_of(browser.get("/overview/measures"))
+    assert "1 of 2 verified runs" in text_of(browser.get("/overview/measures"))
     assert (scrape(world)["verified_runs",], scrape(world)["self_checked_runs",]) == (2, 1)

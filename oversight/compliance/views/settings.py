@@ -32,7 +32,8 @@ def keeping(request: HttpRequest, actor: Actor) -> HttpResponse:
             context = {"form": form, "going": retention.would_erase(actor, wanted)}
             return render(request, "oversight/compliance/settings/shorten.html", context)
         retention.set_retention(actor, **form.cleaned_data)
-        messages.success(request, "Saved. Older content is erased within minutes.")
+        is_erasing = any(getattr(wanted, kind) for kind in retention.KINDS) and not actor.workspace.restore_hold
+        messages.success(request, "Saved. Older content is erased within minutes." if is_erasing else "Saved.")
         return redirect("settings-retention")
     held = holds.holds_of(actor.workspace_id).select_related("run", "placed_by")
     return form_page(
@@ -87,16 +88,23 @@ def erase(request: HttpRequest, actor: Actor) -> HttpResponse:
             form.add_error("target", refusal.detail)
     if preview and confirmed:
         level = messages.SUCCESS if preview.complete else messages.WARNING
-        messages.add_message(request, level, " ".join(preview.sentences(done=True)))
+        messages.add_message(request, level, " ".join(preview.sentences(done=True, with_ids=False)))
         return redirect("settings-retention")
     return form_page(
         request,
         "oversight/compliance/settings/erase.html",
         form,
         preview=preview,
-        runs=preview and Run.objects.filter(pk__in=preview.runs[:_RUNS_LISTED]).select_related("agent").order_by("pk"),
-        sentences=preview and preview.sentences(done=False),
+        groups=preview and _listed(preview),
+        sentences=preview and preview.sentences(done=False, with_ids=False),
     )
+
+
+def _listed(preview: erasure.Erasure) -> list[tuple[str, list[Run], int]]:
+    """Each heading with its first runs, and how many it has in all."""
+    runs = Run.objects.select_related("agent").order_by("pk")
+    groups = [(preview.runs, "Would be erased"), *preview.left]
+    return [(heading, list(runs.filter(pk__in=ids[:_RUNS_LISTED])), len(ids)) for ids, heading in groups if ids]
 
 
 @_show_or_submit

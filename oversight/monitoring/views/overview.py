@@ -19,7 +19,12 @@ from runs.services import catch_up
 @page("operator", "auditor")
 @require_safe
 def measures(request: HttpRequest, actor: Actor) -> HttpResponse:
-    return _show(request, actor, "oversight/monitoring/overview.html", lambda period: {"panels": panels(actor, period)})
+    def read(period: Period) -> dict[str, Any]:
+        shown = panels(actor, period)
+        # An alert on approval age fires while requests only wait, which adds nothing to the period's figures.
+        return {"panels": shown, "alarmed": any(alert.firing_since for panel in shown for alert in panel.alerts)}
+
+    return _show(request, actor, "oversight/monitoring/overview.html", read)
 
 
 @page("operator", "auditor")

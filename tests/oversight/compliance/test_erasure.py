@@ -255,7 +255,8 @@ def test_an_admin_sets_retention_holds_and_erases_by_page(world):
     assert 'value="90"' in submit("", requests=90, confirm=1)
     assert "no run with the id or key" in submit("holds/new/", kind="run", target="nope", reason="Case 7")
     assert "Runs that mention" in submit("holds/new/", **target, reason="Case 7")
-    assert "Left because of a legal hold" in submit("erase/", **target, confirm=1)
+    assert "<bdi>run-1</bdi>" in submit("erase/", **target).partition("<h3>Left because of a legal hold")[2]
+    assert "Left because of a legal hold: 1 run." in submit("erase/", **target, confirm=1)
     submit(f"holds/{Hold.objects.get().id}/lift/")
     preview = submit("erase/", **target)
     assert "This would erase the content of 1 run and 1 request" in preview and "<bdi>run-1</bdi>" in preview
@@ -271,12 +272,12 @@ def test_shortening_retention_and_lifting_a_hold_first_show_what_would_go(world,
     clock(days=40)
     browser, path = world.browser("omar"), "/settings/retention/"
 
-    assert "the content of 1 request and 0 runs" in browser.post(path, {"requests": 30}).text
+    assert "<li>the content of 1 request</li>" in browser.post(path, {"requests": 30}).text
     assert retention_of(world.workspace).requests is None
     browser.post(path, {"requests": 30, "confirm": 1})
     assert retention_of(world.workspace).requests == 30
     assert browser.post(path, {"requests": 35}).status_code == 302
 
     apply_retention()
-    assert "the content of 1 request and 0 runs" in browser.get(f"{path}holds/{hold.id}/lift/").text
+    assert "<li>the content of 1 request</li>" in browser.get(f"{path}holds/{hold.id}/lift/").text
     assert Hold.objects.exists()

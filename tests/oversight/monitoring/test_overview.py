@@ -88,4 +88,10 @@ def test_an_alert_on_a_request_that_still_waits_leads_to_that_figure(world, cloc
     watch_alerts()
     said = "The oldest pending request has waited 3 h."
     assert said in mails(world, MAIL)[0].payload
-    assert said in text_of(world.browser("omar").get("/overview/measures/approval_age"))
+    for path in ("/overview/measures", "/overview/measures/approval_age"):
+        assert said in text_of(world.browser("omar").get(path))
+
+
+def test_the_cost_of_an_outcome_says_what_it_leaves_out(world):
+    finish(world, True, model_call(cost="2"), model_call(model="house-7b"))
+    assert "Left out: 1 model call with no price." in text_of(world.browser("omar").get("/overview/measures"))
