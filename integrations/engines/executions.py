@@ -30,6 +30,8 @@ class Reading:
     events: list[dict[str, Any]] = field(default_factory=list)
     has_worker: bool = True
     finished: dict[str, Any] | None = None
+    is_urgent: bool = False
+    """Whether the next reading must come at once, however long nothing has changed."""
 
 
 def attach_workflow(actor: Actor, given: Attachment) -> Run:

@@ -21,6 +21,8 @@ from integrations.engines.models import Execution, Watch
 logger = logging.getLogger(__name__)
 
 _LEASE = timedelta(minutes=1)
+# Due at the next sweep, which comes every second. With no pause at all, its courier would read without end.
+_URGENT_PAUSE = timedelta(seconds=0.3)
 _SHORTEST_PAUSE = timedelta(seconds=2)
 _LONGEST_PAUSE = timedelta(minutes=2)
 _SEARCH_EVERY = timedelta(seconds=3)
@@ -84,7 +86,10 @@ def _read(execution: Execution) -> None:
     executions.store(execution, reading)
     if reading.cursor != execution.cursor:
         execution.cursor, execution.changed_at = reading.cursor, timezone.now()
-    execution.due_at = None if reading.finished else _next_reading(execution)
+    if reading.finished:
+        execution.due_at = None
+    else:
+        execution.due_at = timezone.now() + _URGENT_PAUSE if reading.is_urgent else _next_reading(execution)
 
 
 def _next_reading(execution: Execution) -> datetime:

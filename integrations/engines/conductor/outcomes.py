@@ -24,13 +24,19 @@ def report_effects(actor: Actor, run: Run, server: Conductor, workflow: Workflow
         tries = workflow.tries_at(gate, place)
         if len(tries) > 1 and approval.effect_class not in SAFE_TO_RETRY:
             if tries[-1].status in OPEN:
-                # Both servers give every tool task two retries, whatever its definition says.
+                # Both servers give two retries to every tool task that has a definition, whatever that says.
                 server.terminate(workflow.workflow_id, "Secondkey: an approved call failed, and must not run again.")
             if sum(map(tool_tasks.may_have_run, tries)) > 1:
                 approvals.report_repeat(actor, approval.id)
         outcome = _outcome(tries, action_of(gate.calls[place])) if tries else _outcome_without_task(workflow, gate)
         if outcome:
             approvals.report(actor, approval.id, EffectReport(claim_id=approval.claim_id, **outcome))
+
+
+def may_be_retried(run: Run) -> bool:
+    """Whether a call that must not repeat is under way. Its retry would start 2 seconds after a failure."""
+    under_way = Approval.objects.filter(run=run, effect_state=Effect.ATTEMPTED)
+    return under_way.exclude(effect_class__in=SAFE_TO_RETRY).exists()
 
 
 def _outcome_without_task(workflow: Workflow, gate: Task) -> dict[str, Any] | None:

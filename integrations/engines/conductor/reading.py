@@ -44,6 +44,7 @@ def read(execution: Execution) -> Reading:
         elif task.sub_workflow_id:
             discovery.adopt_child(execution, task.sub_workflow_id, task.reference_task_name)
     outcomes.report_effects(actor, execution.run, server, workflow)
+    reading.is_urgent = outcomes.may_be_retried(execution.run)
     gates.withdraw_stale(actor, execution.run, workflow, read_at)
     if reading.cursor != execution.cursor:
         reading.events += _steps(workflow)

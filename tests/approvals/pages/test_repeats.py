@@ -55,4 +55,4 @@ def test_the_reviewer_is_told_when_the_engine_retries_by_itself(world):
     approval = world.propose()
     assert "twice more" not in review(world, "ana", approval).text
     Runtime.objects.update(kind="conductor")
-    assert "Conductor tries a failed call twice more" in review(world, "ana", approval).text
+    assert "Conductor may try a failed call twice more" in review(world, "ana", approval).text

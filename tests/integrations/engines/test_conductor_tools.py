@@ -1,11 +1,15 @@
 """What the servers make of an approved call: reshaped, given secrets, and retried."""
 
+from datetime import timedelta
+
 import pytest
+from django.utils import timezone
 
 from approvals.models import Approval
 from foundation.core.encryption import decrypt
 from foundation.deliveries.errors import SendError
 from foundation.deliveries.services import check_runtime
+from integrations.engines.models import Execution
 from runs.models import Event, Run
 from tests.integrations.engines.conductor_standin import error
 from tests.integrations.engines.engines import deliver
@@ -80,6 +84,11 @@ def test_a_tool_that_the_agent_does_not_have_did_not_run(conductor, world):
 def test_the_execution_is_ended_before_a_failed_refund_is_tried_again(conductor, world):
     conductor.has_workers = False
     workflow, approval = approve(conductor, world, refund())
+    follow()
+    Execution.objects.update(changed_at=timezone.now() - timedelta(minutes=1))
+    follow()
+    # However long the call has taken, the next reading must fall in the 2 seconds before a retry.
+    assert Execution.objects.get().due_at < timezone.now() + timedelta(seconds=1)
     conductor.fail(workflow)
     follow()
     assert workflow["status"] == "TERMINATED"
@@ -120,6 +129,8 @@ def test_a_read_may_be_retried(conductor, world):
     deliver(approval["id"])
     conductor.fail(workflow)
     follow()
+    execution = Execution.objects.get()
+    assert execution.due_at - execution.changed_at >= timedelta(seconds=2)
     conductor.succeed(workflow)
     effect = effect_of(world, approval)
     assert (workflow["status"], effect["state"], effect["duplicate"]) == ("COMPLETED", "verified", False)
