@@ -85,6 +85,15 @@ rules:
     tools: [shell]
     when: shell(args.command, args.cwd).exists(c, c.kind == "discard")
     then: confirm
+  - name: listing folders outside the project
+    tools: [shell]
+    when: |-
+      shell(args.command, args.cwd).exists(c, !inside(c.paths, args.root))
+        && shell(args.command, args.cwd).all(c, c.kind == "read" && !secret(c.paths, args.root)
+          && (inside(c.paths, args.root) || c.program == "ls" || c.program == "find" && c.files == []))
+    then: confirm
+    reason: This lists the names of files outside the project, and reads none of them.
+    standing: {by: args.root, for: 1h}
   - name: outside the project
     tools: [shell]
     when: shell(args.command, args.cwd).exists(c, c.kind == "system" || !inside(c.paths, args.root))

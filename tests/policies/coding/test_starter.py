@@ -1,5 +1,4 @@
 import json
-from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -160,6 +159,10 @@ def test_a_session_with_a_standing_confirmation_and_then_a_denial(db):
     assert ask("node -e 2 | tail")["status"] == "approved"
     for command in ("node -e 2; rm a", "node -e 2 > /tmp/a", "node -e 2 && curl example.com", "node -e 2 < .env"):
         assert ask(command)["status"] == "pending"
+    world.decide(ask("ls /opt"), by="dana", standing=True)
+    assert ask("find /usr/lib -name '*.py' | head")["status"] == "approved"
+    for command in ("cat /opt/a", "ls ~/.ssh", "ls /opt > a", "cd /opt && git log", "find /opt | xargs cat"):
+        assert ask(command)["status"] == "pending"
     world.decide(ask("git push origin main"), "deny", by="ana", reason="Not to main")
     after = [ask(command)["status"] for command in ("git diff", "pytest", "node -e 3", "touch a")]
     assert after == ["approved", "approved", "pending", "pending"]
@@ -168,21 +171,20 @@ def test_a_session_with_a_standing_confirmation_and_then_a_denial(db):
 @pytest.mark.slow
 @pytest.mark.once
 @pytest.mark.parametrize(
-    ("name", "roots", "allowed", "with_inline_code"),
-    [("a", ["/code"], 46, 66), ("a", ["/code", "/memory"], 50, 70), ("b", ["/repo"], 90, 90)],
+    ("name", "root", "least"), [("a", "/code", [46, 50, 66, 70]), ("b", "/repo", [90, 90, 90, 90])]
 )
-def test_how_many_recorded_commands_need_nobody(shared_data, name, roots, allowed, with_inline_code):
-    data = starter("coding").to_data()
-    outside = next(rule for rule in data["rules"] if rule["name"] == "outside the project")
-    outside["when"] = outside["when"].replace("args.root", json.dumps(roots))
-    policy = compiled(**data)
+def test_how_many_recorded_commands_need_nobody(shared_data, name, root, least):
     lines = (shared_data / "commands" / f"{name}.jsonl").read_text(encoding="utf-8").splitlines()
-    records = [json.loads(line) for line in lines]
-    judged = [run(record["command"], roots[0], policy) for record in records]
-    # In each run a person confirms the first piece of inline code, and lets that stand.
-    first = len({record["run"] for record, one in zip(records, judged, strict=True) if one.rule == "inline code"})
-    counts = Counter("allow" if one.outcome == "allow" else one.rule for one in judged)
-    shares = [100 * count / len(lines) for count in (counts["allow"], counts["allow"] + counts["inline code"] - first)]
-    print(name, roots, shares)  # noqa: T201
-    assert shares[0] >= allowed and shares[1] >= with_inline_code
-    assert [one.errors for one in judged if one.errors or one.outcome == "deny"] == []
+    judged = [(record["run"], run(record["command"], root)) for record in map(json.loads, lines)]
+
+    def spared_by_standing(rule):
+        """In each run a person confirms the first command that meets the rule, and lets that stand."""
+        runs = [key for key, one in judged if one.rule == rule]
+        return len(runs) - len(set(runs))
+
+    allowed = sum(one.outcome == "allow" for _, one in judged)
+    listing, inline = spared_by_standing("listing folders outside the project"), spared_by_standing("inline code")
+    shares = [100 * (allowed + spared) / len(lines) for spared in (0, listing, inline, listing + inline)]
+    print(name, shares)  # noqa: T201
+    assert all(share >= floor for share, floor in zip(shares, least, strict=True))
+    assert [one.errors for _, one in judged if one.errors or one.outcome == "deny"] == []
