@@ -24,6 +24,7 @@ from secondkey.crashtest.standing import StandingOutcome, use_and_revoke
 _LEASE_SECONDS = 5
 _THREADS = 6
 _JOBS_PER_STANDING_APPROVAL = 25
+_JOBS_PER_FACT = 4
 
 
 @dataclass
@@ -31,6 +32,7 @@ class Job:
     """One refund, and all that Secondkey has acknowledged of it."""
 
     order: str
+    tool: str
     amount: int
     decision: str
     tampers: bool
@@ -43,7 +45,7 @@ class Job:
     workers: int = 0
 
     def action(self, extra: int = 0) -> dict[str, Any]:
-        return {"tool": "refund", "arguments": {"order": self.order, "amount": self.amount + extra}}
+        return {"tool": self.tool, "arguments": {"order": self.order, "amount": self.amount + extra}}
 
 
 def plan_jobs(count: int, seed: int) -> dict[str, Job]:
@@ -52,7 +54,8 @@ def plan_jobs(count: int, seed: int) -> dict[str, Job]:
     def draw(number: int) -> Job:
         decision = "deny" if chance.random() < 0.1 else "approve"
         amount, tampers, dies = chance.randint(1, 900), chance.random() < 0.1, chance.random() < 0.05
-        return Job(f"order-{number}", amount, decision, tampers, dies, number % _JOBS_PER_STANDING_APPROVAL == 0)
+        tool = "refund_without_facts" if number % _JOBS_PER_FACT else "refund"
+        return Job(f"order-{number}", tool, amount, decision, tampers, dies, number % _JOBS_PER_STANDING_APPROVAL == 0)
 
     return {job.order: job for job in map(draw, range(count))}
 

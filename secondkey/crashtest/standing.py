@@ -7,6 +7,7 @@ from secondkey.crashtest.stage import OPERATOR, Stage
 
 
 class StandingOutcome(NamedTuple):
+    requests: int
     used: bool
     """A clock that jumps ahead can end the approval first."""
     overreach: list[str]
@@ -14,9 +15,10 @@ class StandingOutcome(NamedTuple):
 
 
 def use_and_revoke(stage: Stage, run: str) -> StandingOutcome:
-    agent = stage.waiting_agent
+    agent, proposed = stage.waiting_agent, []
 
     def propose(call_id: str, customer: str = "regular") -> dict[str, Any]:
+        proposed.append(call_id)
         action = {"tool": "credit", "arguments": {"customer": customer, "note": call_id}}
         return dict(agent.post("/approvals", run=run, call_id=call_id, action=action, requested_by=OPERATOR).ok())
 
@@ -37,4 +39,4 @@ def use_and_revoke(stage: Stage, run: str) -> StandingOutcome:
     unclaimed = propose("unclaimed when revoked")
     stage.reviewer.post(f"/approvals/{first['id']}/revoke-standing").ok()
     overreach += [one["call_id"] for one in (unclaimed, propose("proposed when revoked")) if goes_ahead(one)]
-    return StandingOutcome(used, [f"{run}: {call_id}" for call_id in overreach])
+    return StandingOutcome(len(proposed), used, [f"{run}: {call_id}" for call_id in overreach])

@@ -30,7 +30,7 @@ def run_storm(stage: Stage, *, approvals: int, faults: int, seed: int, progress:
         for number, (name, seconds) in enumerate(schedule, 1):
             _strike(load, catalogue, name, seconds, up_to=approvals * number // faults)
             elapsed = time.monotonic() - began
-            progress(f"fault {number} of {faults} ({name}), {load.decided} requests decided, {elapsed:.0f} s")
+            progress(f"fault {number} of {faults} ({name}), {load.decided} refunds decided, {elapsed:.0f} s")
         load.admit(approvals)
         _until_none(load, lambda: len(load.unfinished()) + _outbox(stage))
         return Outcome(broken_promises(stage, load), Counter(name for name, _ in schedule), _figures(stage, load))
@@ -55,7 +55,7 @@ def _until_none(load: Load, left: Callable[[], int]) -> None:
         if now - recovered > 1:
             load.recover()
             recovered = now
-        time.sleep(0.05)
+        time.sleep(0.2)
 
 
 def _outbox(stage: Stage) -> int:
@@ -72,7 +72,8 @@ def pending_resumes() -> int:
 def _figures(stage: Stage, load: Load) -> dict[str, int]:
     retried = stage.agent.retried + stage.reviewer.retried
     return {
-        "requests": len(load.jobs),
+        "requests": len(load.jobs) + sum(one.requests for one in load.standing),
+        "refunds": len(load.jobs),
         "denied": sum(job.decision == "deny" for job in load.jobs.values()),
         "writes": load.destination.writes.total(),
         "reconciled": load.reconciled,
