@@ -32,9 +32,9 @@ def visible_run(actor: Actor, run_id: str) -> Run:
 def run_worked_in(actor: Actor, reference: str) -> Run | None:
     """By its key or id, as a proposal names it."""
     named = Run.objects.filter(Q(key=reference, agent_id=actor.id) | Q(pk=reference))
-    return next(
-        (run for run in sorted(named, key=lambda run: run.key != reference) if role_in(run, actor) == "worker"), None
-    )
+    worked_in = [run for run in named if role_in(run, actor) == "worker"]
+    own_root = [run for run in worked_in if (run.root_id, run.agent_id) == (reference, actor.id) and not run.parent_id]
+    return next(iter(own_root or sorted(worked_in, key=lambda run: run.key != reference)), None)
 
 
 def role_in(run: Run, actor: Actor) -> Role | None:

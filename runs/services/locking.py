@@ -67,10 +67,10 @@ def lock_tree_and_row(run: Run) -> Run:
 
 
 def find_locked(actor: Actor, reference: str) -> Run | None:
-    """A key comes first, even one that looks like an id."""
-    if not _ID.fullmatch(reference) or Run.objects.filter(key=reference, agent_id=actor.id).exists():
+    """By key or id. The id of the agent's own root run comes first, since that is how the clients name it."""
+    if not _ID.fullmatch(reference):
         return find_locked_by_key(actor, reference)
-    if run := _lock_own_root(actor, reference):
+    if run := _lock_own_root(actor, reference) or find_locked_by_key(actor, reference):
         return run
     named = Run.objects.filter(pk=reference).first()
     if named is None:
@@ -84,8 +84,8 @@ def find_locked_by_key(actor: Actor, key: str) -> Run | None:
     try:
         return Run.objects.select_for_update(no_key=True).get(key=key, agent_id=actor.id, parent=None)
     except Run.DoesNotExist:
-        run = Run.objects.filter(key=key, agent_id=actor.id).first()
-        return lock_tree_and_row(run) if run else None
+        keyed = Run.objects.filter(key=key, agent_id=actor.id)
+        return lock_tree_and_row(keyed.get()) if keyed.exists() else None
 
 
 def insert_run(actor: Actor, key: str, *, created_at: datetime | None = None, **fields: Any) -> tuple[Run, bool]:

@@ -83,6 +83,12 @@ def test_a_key_may_look_like_an_id(world):
     assert world.propose(run=key)["run_id"] == world.propose(run=key)["run_id"] != key
 
 
+def test_an_id_names_its_run_although_another_run_has_it_as_its_key(world):
+    first = start(world)["id"]
+    assert world.post("/runs", {"key": first}, expect=201)["id"] != first
+    assert world.propose(run=first)["run_id"] == first
+
+
 def test_only_listed_agents_and_entitled_people_see_a_run(world):
     for name in ("helper", "checker", "stranger"):
         world.add_agent(name)
