@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from datetime import datetime
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+from django.db import connection
 from django.db.models import QuerySet
 
 from foundation.audit.models import Checkpoint, Entry
@@ -19,7 +20,14 @@ def chain_of(workspace_id: str) -> QuerySet[Entry]:
 
 
 def head_of(workspace_id: str) -> tuple[int, str]:
-    return chain_of(workspace_id).order_by("-seq").values_list("seq", "hash").first() or (0, GENESIS)
+    """Plain SQL, because every change in the workspace waits for the chain's lock while this runs.
+
+    Building the query with the ORM takes several times as long as the database needs to answer it.
+    """
+    with connection.cursor() as cursor:
+        statement = "SELECT seq, hash FROM audit_entry WHERE workspace_id = %s ORDER BY seq DESC LIMIT 1"
+        cursor.execute(statement, [workspace_id])
+        return cursor.fetchone() or (0, GENESIS)
 
 
 def first_since(workspace_id: str, moment: datetime) -> int:
