@@ -1,12 +1,13 @@
 """Every change to a request. Pages, API, commands and tasks all call these, and the checks are inside them."""
 
+from approvals.services.attached_claims import Proposed
 from approvals.services.claiming import GoAhead, claim
 from approvals.services.closing import cancel
 from approvals.services.deciding import decide, drop_duplicate
 from approvals.services.discussing import comment, reroute
 from approvals.services.effects import reconcile, report, report_repeat
 from approvals.services.internal import ask_internally, carry_out
-from approvals.services.proposing import Proposed, propose, propose_many
+from approvals.services.proposing import propose, propose_many
 from approvals.services.redelivering import redeliver
 from approvals.services.restoring import hold_after_restore, release
 from approvals.services.revising import reopen

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from django.db.models import Q
 from django.utils import timezone
@@ -12,11 +12,10 @@ from approvals.models import Approval, Decision, Tally
 from approvals.rules.claims import epoch_is_current
 from approvals.rules.grounds import failed_checks
 from approvals.rules.states import HOLDS_FOR_THE_RUN, LIVE, TEMPORARY_DENIALS, DenialCode, Effect, Status
-from approvals.schemas import ClaimInput, Proposal
+from approvals.schemas import Proposal
 from approvals.selectors.visibility import as_lines, load_approval
 from approvals.services import (
     circumstances,
-    claiming,
     closing,
     grounding,
     journal,
@@ -27,6 +26,7 @@ from approvals.services import (
     standing,
     timers,
 )
+from approvals.services.attached_claims import Proposed, with_claims
 from approvals.services.counting import Counts
 from approvals.services.inquiring import FactsNeededError, Inquiry
 from approvals.services.judging import Ruling
@@ -37,7 +37,7 @@ from foundation.accounts.models import Agent
 from foundation.audit.services import record
 from foundation.core import postponing
 from foundation.core.encryption import encrypt
-from foundation.core.errors import Conflict, Forbidden, Invalid, Refusal, Unavailable
+from foundation.core.errors import Conflict, Forbidden, Invalid, Refusal
 from foundation.core.transactions import write
 from foundation.deliveries.selectors import runtime_named
 from policies.rules import Policy
@@ -46,13 +46,6 @@ from policies.services.publishing import hold_policy
 from runs.models import Run
 from runs.selectors.access import run_worked_in
 from runs.services import lock_run
-
-
-@dataclass
-class Proposed:
-    approval: Approval
-    is_new: bool
-    claim: claiming.GoAhead | Conflict | None = None
 
 
 class _PolicyChangedError(Exception):
@@ -122,7 +115,7 @@ def _propose_in_run(
             for outcome in outcomes if batch.denied_twins else ():
                 if isinstance(outcome, Proposed):  # a later proposal of the batch may have denied this one
                     outcome.approval = load_approval(outcome.approval.id)
-            outcomes = _with_claims(actor, policy, proposals, outcomes, inquiry, is_unstored=claim_first)
+            outcomes = with_claims(actor, policy, proposals, outcomes, inquiry, is_unstored=claim_first)
             batch.store()  # inserts the request if it was claimed first
     except _NothingToKeepError:
         pass
@@ -359,46 +352,3 @@ class _Batch:
         if approval is None:
             raise Invalid("This agent has no request with this id.", pointer=pointer)
         return approval
-
-
-def _with_claims(
-    actor: Actor,
-    policy: Policy,
-    proposals: list[Proposal],
-    outcomes: list[Proposed | Refusal],
-    inquiry: Inquiry,
-    *,
-    is_unstored: bool,
-) -> list[Proposed | Refusal]:
-    """Try the claims that travel with the proposals. All are tried, so that their facts are fetched together."""
-    outcomes, lacks_facts = list(outcomes), False
-    for index, (proposal, outcome) in enumerate(zip(proposals, outcomes, strict=True)):
-        if proposal.claim is None or proposal.action is None or isinstance(outcome, Refusal):
-            continue
-        given = ClaimInput.model_construct(action=proposal.action, **dict(proposal.claim))
-        if given.epoch is None:
-            given = given.model_copy(update={"epoch": proposal.epoch})
-        if given.before is None:
-            given = given.model_copy(update={"before": proposal.before})
-        # The batch was judged before any of its claims, and each claim that goes adds to the run's `calls`.
-        follows_claim = any(isinstance(getattr(one, "claim", None), claiming.GoAhead) for one in outcomes[:index])
-        just_judged = outcome.is_new and outcome.approval.plan_id is None and not follows_claim
-        try:
-            outcome.claim = claiming.try_claim(
-                actor,
-                policy,
-                outcome.approval,
-                given,
-                inquiry,
-                timezone.now(),
-                with_proposal=True,
-                just_judged=just_judged,
-                is_unstored=is_unstored,
-            )
-        except FactsNeededError:
-            lacks_facts = True
-        except Unavailable as refusal:
-            outcomes[index] = refusal
-    if lacks_facts:
-        raise FactsNeededError
-    return outcomes
