@@ -1,6 +1,7 @@
 """Changes to a policy that people's decisions support."""
 
 import hashlib
+import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from copy import deepcopy
@@ -10,6 +11,7 @@ from typing import Any, NamedTuple
 
 from foundation.core import jsontext
 from policies.rules.format import DEFAULT_RULE
+from policies.rules.spelling import decimal_of
 
 FEWEST_APPROVED = 60
 """With none wrong among 60, fewer than 5% are wrong, at 95% confidence."""
@@ -19,6 +21,7 @@ SAMPLE = 5
 
 # A limit on a number such as an order's id would fit the past by chance.
 _SIZES = frozenset({"amount", "total", "price", "cost", "value", "sum", "quantity", "count"})
+_WORDS = re.compile("[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 
 
 class Case(NamedTuple):
@@ -106,20 +109,33 @@ class _Part(NamedTuple):
 
 def _safe_parts(cases: Sequence[Case]) -> Iterator[_Part]:
     """Sets of cases with no wrong one. None reaches beyond the sizes that people have seen."""
-    sizes = sorted({name for case in cases for name, value in case.arguments.items() if _is_size(name, value)})
-    if not sizes and all(case.unchanged for case in cases):
+    if all(case.unchanged and not _holds_a_size(case.arguments) for case in cases):
         yield _Part(len(cases), [], "")
-    conditions, words = [], ""
+    conditions, unit = [], ""
     currencies = Counter(str(case.arguments["currency"]) for case in cases if "currency" in case.arguments)
     for currency, _ in currencies.most_common(1):
         cases = [case for case in cases if case.arguments.get("currency") == currency]
-        conditions, words = [f"args.currency == {jsontext.dumps(currency)}"], f" {currency}"
-    for name in sizes:
-        known = [case for case in cases if _is_size(name, case.arguments.get(name))]
-        if limit := _limit([(Decimal(str(case.arguments[name])), case.unchanged) for case in known]):
-            within = sum(0 <= Decimal(str(case.arguments[name])) <= limit for case in known)
-            bounds = f"has(args.{name}) && args.{name} >= 0 && args.{name} <= {limit:f}"
-            yield _Part(within, [*conditions, bounds], f" with {name} up to {limit:,f}{words}")
+        conditions, unit = [f"args.currency == {jsontext.dumps(currency)}"], f" {currency}"
+    measured = [(_sizes_in(case.arguments), case.unchanged) for case in cases]
+    as_text = {name for case in cases for name, value in case.arguments.items() if isinstance(value, str)}
+    names = sorted({name for sizes, _ in measured for name in sizes})
+
+    def up_to(name: str, limit: Decimal) -> str:
+        value = f"number(args.{name})" if name in as_text else f"args.{name}"
+        return f"{value} >= 0 && {value} <= {limit:f}"
+
+    for name in names:
+        limit = _limit([(sizes[name], unchanged) for sizes, unchanged in measured if name in sizes])
+        if limit is None:
+            continue
+        within = [sizes for sizes, _ in measured if name in sizes and sizes[name] <= limit and min(sizes.values()) >= 0]
+        # A limit on the quantity alone would allow any amount.
+        others = {one: max((sizes.get(one, Decimal(0)) for sizes in within), default=Decimal(0)) for one in names}
+        del others[name]
+        bounds = [f"has(args.{name}) && {up_to(name, limit)}"]
+        bounds += [f"(!has(args.{one}) || {up_to(one, most)})" for one, most in others.items()]
+        words = " and ".join(f"{one} up to {most:,f}" for one, most in ({name: limit} | others).items())
+        yield _Part(len(within), [*conditions, *bounds], f" with {words}{f', in{unit}' if others and unit else unit}")
 
 
 def _limit(sizes: list[tuple[Decimal, bool]]) -> Decimal | None:
@@ -129,6 +145,21 @@ def _limit(sizes: list[tuple[Decimal, bool]]) -> Decimal | None:
     return largest and Context(prec=2, rounding=ROUND_DOWN).normalize(largest)
 
 
-def _is_size(name: str, value: Any) -> bool:
-    is_number = isinstance(value, int | float | Decimal) and not isinstance(value, bool)
-    return is_number and name.isascii() and name.isidentifier() and not _SIZES.isdisjoint(name.lower().split("_"))
+def _sizes_in(arguments: Mapping[str, Any]) -> dict[str, Decimal]:
+    """Those that a condition can limit: numbers, or numbers written as text, at the top level."""
+    named = {name: value for name, value in arguments.items() if name.isascii() and name.isidentifier()}
+    numbers = {name: value if isinstance(value, Decimal) else decimal_of(value) for name, value in named.items()}
+    return {name: number for name, number in numbers.items() if number is not None and _names_a_size(name)}
+
+
+def _holds_a_size(value: Any, name: str = "") -> bool:
+    """Also one that no condition could limit, such as "$40" or the price of an item in a list."""
+    if _names_a_size(name) and any(character.isdigit() for character in str(value)):
+        return True
+    if isinstance(value, Mapping):
+        return any(_holds_a_size(inner, key) for key, inner in value.items())
+    return isinstance(value, list) and any(_holds_a_size(inner) for inner in value)
+
+
+def _names_a_size(name: str) -> bool:
+    return not _SIZES.isdisjoint(word.lower() for word in _WORDS.findall(name))

@@ -32,6 +32,28 @@ def test_a_limit_is_for_one_currency():
     )
 
 
+@pytest.mark.parametrize(
+    ("seen", "unseen"),
+    [
+        ({"amount": "40.00"}, {"amount": "9000.00"}),
+        ({"refundAmount": 40}, {"refundAmount": 9000}),
+        ({"amount": 45.5, "quantity": 1}, {"amount": 9000, "quantity": 1}),
+        ({"amount": 40, "quantity": 1}, {"amount": 40, "quantity": 500}),
+    ],
+)
+def test_a_suggested_rule_limits_every_size_however_it_is_written(world, monkeypatch, seen, unseen):
+    monkeypatch.setattr(sampling, "is_drawn", lambda percent: False)
+    rule = {"name": "all", "then": "review", "stages": STAGES}
+    small = {name: type(size)(1) for name, size in seen.items()}
+    world.publish({"rules": [to_allow(rule, "pay", [Case(seen, True), Case(small, True)] * 60).entry, rule]})
+    assert [world.propose("pay", arguments)["status"] for arguments in (small, unseen)] == ["approved", "pending"]
+
+
+@pytest.mark.parametrize("arguments", [{"amount": "$40"}, {"payment": {"amount": 40}}, {"items": [{"price": 40}]}])
+def test_nothing_is_suggested_where_a_size_cannot_be_limited(arguments):
+    assert to_allow(RULE, "refund", [Case(arguments, True)] * 100) is None
+
+
 @pytest.mark.parametrize("seed", range(20))
 def test_a_suggested_limit_holds_no_wrong_case_and_no_size_that_nobody_saw(seed):
     draw = random.Random(seed)
