@@ -38,6 +38,10 @@ It needs Ana, and then Bo from finance.
    {second}: {second_link}
    Once signed in as Ana, the first try: {first_try}
 
+Nobody approves their own edit. If you edit as Ana, approve as Cy, and if as Bo, as Eli.
+   {third}: {third_link}
+   {fourth}: {fourth_link}
+
 Under Runs, Dana and Ana find an earlier run of each verdict.
 Ctrl-C stops the demo. docs/quick-start.md then shows how to gate a tool of your own.
 """
@@ -94,8 +98,8 @@ def _link_to(page_url: str, system: Actor, email: str) -> str:
 
 
 def _story(system: Actor, shop_url: str, address_change: str, first_try: str, refund: str) -> str:
-    cast = dict(zip(("requester", "first", "second"), (workspace.REQUESTER, *workspace.COLLEAGUES), strict=True))
-    pages = {"requester": address_change, "first": address_change, "second": refund}
+    pages = {"requester": address_change, "first": address_change, "second": refund, "third": refund, "fourth": refund}
+    cast = dict(zip(pages, (workspace.REQUESTER, *workspace.COLLEAGUES), strict=True))
     links = {f"{part}_link": _link_to(pages[part], system, email) for part, email in cast.items()}
     return _STORY.format(shop_url=shop_url, first_try=first_try, **cast, **links)
 

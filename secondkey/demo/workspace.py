@@ -8,7 +8,8 @@ SLUG = "demo"
 AGENT = "support"
 RUNTIME = "toy-shop"
 REQUESTER = "dana@example.com"
-COLLEAGUES = ("ana@example.com", "bo@example.com")
+# Two in each group and nobody in both, so that no approval, nor one edit, leaves a stage without a reviewer.
+COLLEAGUES = ("ana@example.com", "bo@example.com", "cy@example.com", "eli@example.com")
 SECRET_VARIABLE = "SECONDKEY_DEMO_WEBHOOK_SECRET"  # noqa: S105 - the variable's name
 
 
@@ -21,7 +22,9 @@ people:
     roles: [reviewer, admin, operator, auditor, policy_author]
     groups: [support-leads]
   - {{email: {COLLEAGUES[0]}, name: Ana, roles: [reviewer, operator, auditor], groups: [support-leads]}}
-  - {{email: {COLLEAGUES[1]}, name: Bo, roles: [reviewer, policy_author], groups: [support-leads, finance]}}
+  - {{email: {COLLEAGUES[1]}, name: Bo, roles: [reviewer, policy_author], groups: [finance]}}
+  - {{email: {COLLEAGUES[2]}, name: Cy, roles: [reviewer], groups: [support-leads]}}
+  - {{email: {COLLEAGUES[3]}, name: Eli, roles: [reviewer], groups: [finance]}}
 runtimes:
   - {{name: {RUNTIME}, kind: webhook, url: {json.dumps(shop_url + "resume")}, secret_env: {SECRET_VARIABLE}}}
 destinations:

@@ -52,6 +52,7 @@ def test_a_newcomer_is_refused_approves_as_a_colleague_and_sees_one_write(start_
     continue_as(page, links, "Bo")
     expect(page.get_by_role("heading", name="Refund 620 on order W0977")).to_be_visible()
     expect(page.locator("main")).to_contain_text("All 2 checks passed")
+    expect(page.locator("main")).to_contain_text("This stage is for reviewers in support-leads.")
     screenshots(page, "demo-refund")
     continue_as(page, links, "Dana")
     page.goto(links["shop"])
