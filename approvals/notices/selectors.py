@@ -2,9 +2,11 @@
 
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import chain
 
 from django.utils import timezone
 
+from approvals import hooks
 from approvals.display.commands import MOST_NAMED
 from approvals.models import Approval
 from approvals.notices.models import Notice, Preference, is_channel
@@ -62,7 +64,8 @@ def who_was_told(approval: Approval, workspace: Workspace) -> list[Told]:
     names = {key: people[key].name or people[key].email for key in told if key in people}
     channels = ChatChannel.objects.filter(pk__in=list(filter(is_channel, told))).values_list("pk", "name")
     names |= {key: f"Chat ({name})" for key, name in channels}
-    return [_told(notice, names.get(notice.recipient), deliveries.get(notice.delivery_id)) for notice in notices]
+    here = [_told(notice, names.get(notice.recipient), deliveries.get(notice.delivery_id)) for notice in notices]
+    return sorted(chain(here, *hooks.told_elsewhere(approval, workspace)), key=lambda one: one.at)
 
 
 def brief_of(approval: Approval, workspace: Workspace, kind: str) -> wording.Brief:
@@ -73,7 +76,8 @@ def brief_of(approval: Approval, workspace: Workspace, kind: str) -> wording.Bri
     why = approval.rule and f"rule “{inert(approval.rule, 80)}”"
     claimed = steps_already_claimed(approval) if approval.status != Status.APPROVED else ""
     status = status_word(approval)
-    ending = (why, f"by {_local(approval.deadline)}") if pending else (status, claimed, inert(approval.reason))
+    reason = approval.reason and f"reason: {inert(approval.reason)}"
+    ending = (why, f"by {_local(approval.deadline)}") if pending else (status, claimed, reason)
     marked = _marked(approval, 1) if pending else []
     failed = inert("; ".join(dict.fromkeys(check["name"] for check in failed_checks(approval.grounds))))
     rows = [("Failed checks", failed), ("Agent", inert(approval.agent.name)), ("Estimated cost", inert(cost))]

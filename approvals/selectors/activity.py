@@ -13,6 +13,7 @@ from approvals.selectors.cases import WITH_DECISIONS, current_votes, decisions_o
 from approvals.selectors.send_backs import sender_of
 from foundation.accounts.models import Workspace
 from foundation.accounts.selectors import directory
+from foundation.audit.models import Entry
 
 PROPOSED = "proposed it"
 _VERBS = {"approve": "approved", "deny": "denied", "edit": "edited the arguments", "send_back": "sent it back"}
@@ -55,7 +56,7 @@ def moments_of(approval: Approval, workspace: Workspace) -> list[Moment]:
         *(Moment(comment.at, comment.person.label, "commented", comment.text) for comment in comments),
         *_widenings(approval, people),
         *_reopenings(approval, people),
-        *_ending(approval),
+        *_ending(approval, people),
     ]
     return sorted(moments, key=lambda moment: moment.at)
 
@@ -95,11 +96,22 @@ def _reopenings(approval: Approval, people: Directory) -> Iterator[Moment]:
             yield Moment(revision.made_at, who, f"reopened it as revision {revision.revision}")
 
 
-def _ending(approval: Approval) -> Iterator[Moment]:
+def _ending(approval: Approval, people: Directory) -> Iterator[Moment]:
     by_a_person = approval.reason_code == DenialCode.REVIEWER or sender_of(approval)
     if approval.resolved_at and approval.status in _ENDINGS and not by_a_person:
         did = "sent it back" if approval.reason_code == DenialCode.SENT_BACK else _ENDINGS[Status(approval.status)]
-        yield Moment(approval.resolved_at, "Secondkey", did, approval.reason)
+        who = _who_cancelled(approval, people) if approval.status == Status.CANCELLED else "Secondkey"
+        yield Moment(approval.resolved_at, who, did, approval.reason)
+
+
+def _who_cancelled(approval: Approval, people: Directory) -> str:
+    entries = Entry.objects.filter(workspace_id=approval.workspace_id, subject_id=approval.id)
+    for action, kind, actor_id in entries.order_by("-seq").values_list("action", "actor_kind", "actor_id"):
+        if action == "approval.cancelled":
+            if kind == "person":
+                return _name(actor_id, people, "A former member")
+            return approval.agent.name if actor_id == approval.agent_id else "Secondkey"
+    return "Secondkey"
 
 
 def _name(person_id: str, people: Directory, otherwise: str) -> str:

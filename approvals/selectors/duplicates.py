@@ -2,9 +2,12 @@
 
 from approvals.models import Approval
 from approvals.rules.states import LIVE, Effect, Status
+from approvals.selectors.cases import is_claimed
+from approvals.selectors.progress import still_holds
 from approvals.selectors.queues import LARGE_FIELDS
 from approvals.selectors.visibility import visible_approvals
 from foundation.accounts.actors import Actor
+from foundation.accounts.models import Workspace
 
 _AMONG = 500
 _MOST = 5
@@ -22,7 +25,15 @@ def repeats_of(actor: Actor, approval: Approval) -> list[Approval]:
     return [one for one in reversed(found) if visible_approvals(actor).filter(pk=one.pk).exists()]
 
 
-def original_among(repeats: list[Approval], approval: Approval) -> Approval | None:
-    """The one to keep. Of two that wait, only the later is a duplicate, so the two cannot drop each other."""
-    kept = (one for one in reversed(repeats) if one.status == Status.APPROVED or one.pk < approval.pk)
-    return next((one for one in kept if one.effect_state != Effect.FAILED), None)
+def original_among(repeats: list[Approval], approval: Approval, workspace: Workspace) -> Approval | None:
+    """The one to keep, which has run or still can.
+
+    Of two that wait, only the later is a duplicate, so the two cannot drop each other.
+    """
+    for one in reversed(repeats):
+        if one.status == Status.PENDING:
+            if one.pk < approval.pk:
+                return one
+        elif one.effect_state != Effect.FAILED and (is_claimed(one) or still_holds(one, workspace)):
+            return one
+    return None

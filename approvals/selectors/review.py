@@ -333,7 +333,7 @@ class Review:
 
     @property
     def duplicate_of(self) -> Approval | None:
-        return original_among(self.repeats, self.approval) if self.may.get("deny") else None
+        return original_among(self.repeats, self.approval, self.actor.workspace) if self.may.get("deny") else None
 
     @cached_property
     def retry_of(self) -> Earlier | None:

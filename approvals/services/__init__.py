@@ -3,7 +3,7 @@
 from approvals.services.attached_claims import Proposed
 from approvals.services.claiming import GoAhead, claim
 from approvals.services.closing import cancel
-from approvals.services.deciding import decide, drop_duplicate
+from approvals.services.deciding import decide, decide_as_shown, drop_duplicate
 from approvals.services.discussing import comment, reroute
 from approvals.services.effects import reconcile, report, report_repeat
 from approvals.services.internal import ask_internally, carry_out
@@ -27,6 +27,7 @@ __all__ = [
     "claim",
     "comment",
     "decide",
+    "decide_as_shown",
     "drop_duplicate",
     "give_up",
     "hold_after_restore",

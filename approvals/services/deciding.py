@@ -34,6 +34,13 @@ def decide(actor: Actor, approval_id: str, given: DecisionInput) -> Approval:
     return inquiry.until_informed(lambda: _decide(actor, approval_id, given, inquiry))
 
 
+def decide_as_shown(actor: Actor, approval_id: str, given: DecisionInput) -> Approval:
+    """For a caller that goes on to say "recorded". `decide` also passes a repeat of what an edit has since voided."""
+    approval = decide(actor, approval_id, given)
+    _check_revision(approval, given)
+    return approval
+
+
 def _decide(actor: Actor, approval_id: str, given: DecisionInput, inquiry: Inquiry) -> Approval:
     with transition(actor, approval_id, "decide") as (approval, now):
         if actor.person is None:
@@ -93,7 +100,7 @@ def drop_duplicate(actor: Actor, approval_id: str, given: DecisionInput) -> Appr
         if approval.terms.step_up and actor.factor_at is None:
             raise Forbidden("step_up_required", "This needs a fresh second factor. Decide it in the browser.")
         _check_messages_were_shown(approval, given)
-        original = original_among(repeats_of(actor, approval), approval)
+        original = original_among(repeats_of(actor, approval), approval, actor.workspace)
         if original is None:
             raise Conflict("stale_revision", "Nothing was recorded. This is no longer a duplicate of another request.")
         reason = f"A reviewer dropped it as a duplicate of request {original.id}. {given.reason or ''}".strip()
@@ -142,14 +149,18 @@ def _is_repeat(actor: Actor, approval: Approval, given: DecisionInput) -> bool:
 def _check_unchanged(approval: Approval, given: DecisionInput) -> None:
     if approval.status != Status.PENDING:
         raise Conflict("not_pending", f"This request is already {approval.status}.", approval_status=approval.status)
-    if (given.revision, given.fingerprint) != (approval.revision, approval.fingerprint):
-        detail = f"The request has changed since you saw it. Look at revision {approval.revision} and decide again."
-        raise Conflict("stale_revision", detail, revision=approval.revision)
+    _check_revision(approval, given)
     if given.stage not in (None, approval.stage_index):
         detail = (
             f"Nothing was recorded. The request is no longer at the stage that you saw: it waits for {approval.owner}."
         )
         raise Conflict("stale_revision", detail, revision=approval.revision, stage=approval.stage_index)
+
+
+def _check_revision(approval: Approval, given: DecisionInput) -> None:
+    if (given.revision, given.fingerprint) != (approval.revision, approval.fingerprint):
+        detail = f"The request has changed since you saw it. Look at revision {approval.revision} and decide again."
+        raise Conflict("stale_revision", detail, revision=approval.revision)
 
 
 def _check_stage_is_clear(actor: Actor, approval: Approval, given: DecisionInput, seat: Seat, now: datetime) -> None:

@@ -96,7 +96,7 @@ def _changes(approval: Approval, values: ValueForm) -> list[dict[str, object]]:
 def _form_page(
     request: HttpRequest, shown: Review, form: DecisionForm, values: ValueForm, refusal: Refusal | None = None
 ) -> HttpResponse:
-    form.fields["reason"].help_text = "The other reviewers and the agent see it."
+    form["reason"].help_text = "The other reviewers and the agent see it."
     failed = bool(refusal or form.errors or values.errors)
     context = {"review": shown, "approval": shown.approval, "form": form, "values": values, "error": failed}
     context |= {"refusal": refusal and refusal.detail, "refusal_code": refusal and refusal.code}

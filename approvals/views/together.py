@@ -132,7 +132,7 @@ def _flag_contradictions(actor: Actor, items: list[Item]) -> None:
 
 
 def _decide(actor: Actor, item: Item) -> bool:
-    service = services.drop_duplicate if item.choice == "drop" else services.decide
+    service = services.drop_duplicate if item.choice == "drop" else services.decide_as_shown
     try:
         approval = service(actor, item.id, item.form.as_input())
     except Refusal as refusal:

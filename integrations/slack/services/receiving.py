@@ -168,7 +168,7 @@ def _dialog(actor: Actor, message: Message, seen: Seen) -> blocks.Block | None:
 
 def _decide(actor: Actor, message: Message, seen: Seen, reason: str | None) -> str:
     try:
-        approval = deciding.decide(actor, message.approval_id, seen.as_input(reason))
+        approval = deciding.decide_as_shown(actor, message.approval_id, seen.as_input(reason))
     except Refusal as refusal:
         raise _explained(refusal, message) from None
     wake("slack.sweep")

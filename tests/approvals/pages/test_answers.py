@@ -83,12 +83,28 @@ def test_the_only_request_that_is_left_cannot_be_dropped(world):
     assert world.read(second)["status"] == "pending"
 
 
+def test_a_request_is_no_duplicate_of_one_that_can_no_longer_run(world):
+    world.decide(world.propose(), by="dana")
+    page = review(world, "ana", world.propose())
+    world.save_person("dana", groups=[])
+    assert "no longer a duplicate" in page.press("Drop as a duplicate").text
+
+
+def test_together_a_resent_form_does_not_claim_an_approval_that_an_edit_has_voided(world):
+    large, _ = world.propose(arguments={"order": "W9", "amount": 620}), world.propose()
+    page = inbox(world, "ana").follow("Review all")
+    page.press("Record", **choices([large]))
+    world.edit(large, by="bo", amount=600)
+    assert "These decisions were not recorded." in page.press("Record", **choices([large])).text
+
+
 def test_only_someone_who_may_deny_it_can_drop_it(world):
     _, second = world.propose(), world.propose()
     page = review(world, "ana", second)
     page.client.force_login(world.people["ida"].user)
     assert page.press("Drop as a duplicate").refusal == "not_a_reviewer"
-    assert "This duplicate is dropped." in review(world, "ana", second).press("Drop as a duplicate").text
+    dropped = review(world, "ana", second).press("Drop as a duplicate").text
+    assert "This duplicate is dropped." in dropped and "Ana closed it as cancelled" in dropped
 
 
 def test_evidence_from_before_a_retry_is_not_given_as_the_outcomes(world):

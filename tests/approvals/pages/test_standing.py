@@ -19,7 +19,8 @@ def world(db):
 def test_a_reviewer_lets_an_approval_stand_finds_it_and_revokes_it(world):
     page = review(world, "ana", ask(world))
     assert "Also approve actions like this for 1 hour" in page.text
-    assert "Revoke standing approval" in page.press("Approve", standing="on").buttons
+    granted = page.press("Approve", standing="on")
+    assert "It also stands for later actions" in granted.text and "Revoke standing approval" in granted.buttons
     later = ask(world)
     assert "Nobody was asked about this request" in review(world, "dana", later).text
     assert "standing approval" not in inbox(world, "bo").text

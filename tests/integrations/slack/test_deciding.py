@@ -124,6 +124,13 @@ def test_a_click_for_one_stage_does_not_count_for_the_next(office, world):
     assert len(world.read(approval)["decisions"]) == 1
 
 
+def test_a_second_click_does_not_claim_an_approval_that_an_edit_has_voided(office, world):
+    approval, message = world.propose(arguments={"order": "W1", "amount": 900}), office.latest()
+    office.click("ana", message)
+    world.edit(approval, by="bo", amount=800)
+    assert office.click("ana", message).startswith("The request has changed since you saw it.")
+
+
 def test_a_payload_sent_again_does_not_undo_a_withdrawal(office, world):
     approval = world.propose()
     payload = office.slack.click("ana", office.latest(), "Approve")

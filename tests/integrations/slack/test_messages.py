@@ -8,6 +8,7 @@ from foundation.deliveries.models import Delivery
 from integrations.slack.services import watching
 from oversight.compliance.erasure import erase_run, erase_subject
 from secondkey.server import health
+from tests.approvals.pages.reading import review
 from tests.integrations.slack.standin import FINANCE, SUPPORT, buttons, parts, words
 from tests.integrations.slack.test_deciding import LINK_ONLY, user_writes
 from tests.support.outbox import deliver_due
@@ -141,8 +142,9 @@ def test_buttons_come_only_with_the_whole_action(office, world, slack):
 
 def test_a_channel_that_is_gone_fails_at_once_and_shows_in_health_until_it_is_mended(office, world, slack):
     slack.channels[SUPPORT] = "is_archived"
-    world.propose()
+    approval = world.propose()
     office.settle()
+    assert f"Slack (channel {SUPPORT}) · asked to decide · Not sent" in review(world, "ana", approval).text
     delivery = Delivery.objects.get(type="slack.message")
     assert (delivery.state, delivery.attempts) == ("failed", 1)
     assert slack_health(world).state == "degraded"
@@ -156,6 +158,10 @@ def test_a_channel_that_is_gone_fails_at_once_and_shows_in_health_until_it_is_me
     assert "The test passed." in admin.post("/settings/slack/test", follow=True).text
     assert "Approve" in buttons(office.latest())
     assert slack_health(world).state == "ok"
+    office.route("support-leads")
+    office.settle()
+    told = review(world, "ana", approval).text
+    assert all(f"{who} · asked to decide · sent" in told for who in (f"Slack (channel {SUPPORT})", "Ana, in Slack"))
 
 
 def test_a_retry_posts_the_request_as_it_then_stands(clock, office, world, slack):
