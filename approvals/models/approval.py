@@ -211,6 +211,19 @@ class Approval(RevisionContent):
         return self.steps is not None
 
     @property
+    def is_question(self) -> bool:
+        """What the clients' `ask` proposes. Nothing is run, so the default effect class says nothing about it."""
+        return self.form is not None and list(self.arguments or ()) == ["question"]
+
+    @property
+    def after_is_outdated(self) -> bool:
+        """Whether the agent's `after` describes arguments that an edit has since replaced."""
+        if not self.changes or self.after is None:
+            return False
+        edits = [one for one in self.history() if one.made_how == "edit"]
+        return bool(edits) and edits[-1].after == self.after
+
+    @property
     def estimated_cost(self) -> tuple[Decimal, str] | None:
         return (Decimal(self.cost_amount), self.cost_currency) if self.cost_amount else None
 

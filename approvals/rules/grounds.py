@@ -48,10 +48,13 @@ class Grounds(TypedDict):
 
 
 class Change(TypedDict):
-    kind: Literal["rule", "check", "show"]
+    kind: Literal["rule", "check", "show", "message"]
     label: str
     was: Any
     now: Any
+
+
+USER_WROTE = Change(kind="message", label="", was=None, now=None)
 
 
 def facts_in(grounds: Grounds) -> dict[str, Any]:

@@ -85,6 +85,9 @@ class ClaimTerms(Shape):
     before: Any = None
     epoch: Count | None = None
     lease: Lease = Field(default_factory=lambda: timedelta(minutes=5))
+    messages_read: StrictBool = Field(
+        default=False, description="True if the model made this call after reading all that its user has written."
+    )
 
 
 class ClaimInput(ClaimTerms):

@@ -102,6 +102,9 @@ class Approval(BaseModel):
     after: Any
     discloses: list[str]
     estimated_cost: dict[str, str] | None
+    from_before_edit: list[Literal["summary", "after", "estimated_cost"]] = Field(
+        description="The fields that describe `original_action`, since the agent gave them before a reviewer's edit."
+    )
     owner: str | None
     stages: list[ReviewStage]
     short_handed: bool

@@ -5,17 +5,18 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
-from django.db.models import Min, Q, QuerySet, TextField
+from django.db.models import Q, QuerySet, TextField
 from django.db.models.functions import Cast
 
 from approvals.models import Approval
+from approvals.rules.grounds import USER_WROTE
 from approvals.rules.mentions import Call, Message
 from approvals.rules.states import Effect
 from approvals.selectors.presenting import shown_result
 from approvals.selectors.visibility import visible_approvals
 from foundation.accounts.actors import Actor
 from foundation.core import jsontext
-from runs.models import Event
+from runs.models import Event, Run
 from runs.rules.messages import said_in, speaker_of
 from runs.rules.reported import structured
 from runs.selectors.results import add_results, lacks_result, size_elsewhere
@@ -38,9 +39,8 @@ class Past:
 
 def past_of(actor: Actor, approval: Approval) -> Past:
     past, reported, room = Past(), {approval.call_id}, MOST_CHARACTERS
-    speech = _speech_type(approval)
     earlier = Q(at__lt=approval.created_at) | Q(pk__lt=_proposal_number(approval))
-    events = Event.objects.filter(earlier, run_id=approval.run_id, type__in=(speech, "tool_call"))
+    events = _events_around(approval, _speech_type(approval), "tool_call").filter(earlier)
     # The content is read as text, so that its size is known before it is parsed.
     rows = events.defer("content").annotate(text=Cast("content", TextField())).order_by("-at", "-pk")
     loaded: list[Any] = []
@@ -69,19 +69,63 @@ def past_of(actor: Actor, approval: Approval) -> Past:
 
 
 def heard_since(approval: Approval, until: datetime | None = None) -> list[Message]:
-    """Every message from the user that reached Secondkey after the proposal did, in the order of arrival."""
-    number = _proposal_number(approval)
-    after = Q(pk__gt=number) if number else Q(at__gt=approval.created_at)
-    events = Event.objects.filter(after, run_id=approval.run_id, type=_speech_type(approval)).order_by("pk")
-    events = events.filter(at__lte=until) if until else events
-    messages = (one for event in events for one in _messages_in(event, event.content or {}))
+    """Every message from the user that reached Secondkey after the proposal did, in the order of arrival.
+
+    A step was proposed with its plan.
+    """
+    proposal = approval.plan or approval
+    number = _proposal_number(proposal)
+    after = Q(pk__gt=number) if number else Q(at__gt=proposal.created_at)
+    events = _events_around(approval, _speech_type(approval)).filter(after)
+    return _from_the_user(events.filter(at__lte=until) if until else events)
+
+
+def waits_on_a_new_message(approval: Approval) -> bool:
+    """Whether people are asked again before this runs, because the user has written since they approved it."""
+    harmless = approval.is_question or (approval.plan_id and approval.effect_class == "read")
+    if not approval.has_decisions or harmless or approval.resolved_at is None:
+        return False
+    decided = approval.plan if approval.plan and not approval.asked_at else approval
+    approved = _receipts(decided).filter(type="wait_ended").order_by("-pk").values_list("pk", flat=True).first()
+    after = Q(pk__gt=approved) if approved else Q(at__gt=decided.resolved_at)
+    # Only messages count: a trace comes late, and repeats the prompt with each model call.
+    said = _events_around(approval, "message")
+    new = _from_the_user(said.filter(after))
+    # An agent that acts only when its user writes would never get through, so this happens once to a request.
+    if not new or any(USER_WROTE in (one.changed_at_claim or ()) for one in approval.history()[:-1]):
+        return False
+    # A program that is run again from its start reports the same messages again.
+    known = [one.content for one in _from_the_user(said.exclude(after))]
+    return any(one.content not in known for one in new)
+
+
+def _events_around(approval: Approval, *types: str) -> QuerySet[Event]:
+    """These types in its own run, and the messages of the runs above it, which is where the user writes."""
+    own, above, parent_id = Q(run_id=approval.run_id, type__in=types), [], approval.run.parent_id
+    while parent_id:
+        above.append(parent_id)
+        is_root = parent_id == approval.root_id
+        parent_id = None if is_root else Run.objects.values_list("parent_id", flat=True).get(pk=parent_id)
+    return Event.objects.filter(own | Q(run_id__in=above, type="message") if above else own)
+
+
+def _from_the_user(events: QuerySet[Event]) -> list[Message]:
+    messages = (one for event in events.order_by("pk") for one in _messages_in(event, event.content or {}))
     return [one for one in messages if one.speaker == "user"]
+
+
+def _receipts(approval: Approval) -> QuerySet[Event]:
+    return Event.objects.filter(run_id=approval.run_id, is_receipt=True, approval_id=approval.id)
 
 
 def _proposal_number(approval: Approval) -> int:
     """Its place among the run's events. An event's own time is the agent's, whose clock may be wrong."""
-    receipts = Event.objects.filter(run_id=approval.run_id, is_receipt=True, approval_id=approval.id)
-    return receipts.aggregate(first=Min("pk"))["first"] or 0
+    first = _receipts(approval).order_by("pk").values_list("pk", "type", "at").first()
+    if first is None:
+        return 0
+    number, kind, at = first
+    # A request that was approved without a wait, and only later put to people, has no receipt of its proposal.
+    return 0 if kind == "wait" and at > approval.created_at else number
 
 
 def _speech_type(approval: Approval) -> str:

@@ -41,7 +41,7 @@ class Evidence:
     @property
     def late(self) -> list[Message]:
         """A message that arrived late but was written earlier has its place in the conversation instead."""
-        return [one for one in self.heard if one.at >= self.approval.created_at]
+        return [one for one in self.heard if one.at >= (self.approval.plan or self.approval).created_at]
 
     @cached_property
     def exchange(self) -> list[Message]:

@@ -6,7 +6,7 @@ from typing import Any
 
 from approvals.models import Approval, Revision
 from approvals.rules import duties
-from approvals.rules.grounds import Change, Check, Grounds, ShownValue, changes_between
+from approvals.rules.grounds import USER_WROTE, Change, Check, Grounds, ShownValue, changes_between
 from approvals.selectors.cases import case_of, decisions_of, who_may_approve
 from approvals.selectors.visibility import from_lines, groups_seen_by
 from foundation.accounts.actors import Actor
@@ -92,6 +92,7 @@ def changes_for(actor: Actor, approval: Approval) -> list[Change]:
         earlier = previous.grounds or [None] * len(approval.grounds)
         changes = [one for pair in zip(earlier, approval.grounds, strict=True) for one in changes_between(*pair)]
         changes = changes or previous.changed_at_claim or []
+    changes = [change for change in changes if change != USER_WROTE]  # the message itself is shown instead
     if changes and not may_see_facts(actor, approval):
         return [change for change in changes if change["kind"] != "show"]
     return changes

@@ -55,6 +55,7 @@ def present(approval: Approval, *, for_agent: bool) -> dict[str, Any]:
         "after": approval.after,
         "discloses": approval.discloses or [],
         "estimated_cost": cost,
+        "from_before_edit": _from_before_edit(approval),
         "owner": approval.owner or None,
         "stages": _stages(approval),
         "short_handed": approval.short_handed,
@@ -104,6 +105,13 @@ def shown_results(ids: Collection[str]) -> dict[str, Any]:
 
 def original_arguments(approval: Approval) -> dict[str, Any] | None:
     return approval.history()[0].arguments if approval.changes else approval.arguments
+
+
+def _from_before_edit(approval: Approval) -> list[str]:
+    if not approval.changes:
+        return []
+    given = {"summary": approval.summary, "after": approval.after_is_outdated, "estimated_cost": approval.cost_amount}
+    return [name for name, is_outdated in given.items() if is_outdated]
 
 
 def _standing(approval: Approval, *, for_agent: bool) -> dict[str, Any]:

@@ -26,6 +26,7 @@ from approvals.selectors import (
     visible_approvals,
 )
 from approvals.selectors.cases import WITH_DECISIONS, case_of, is_claimed, vote_of
+from approvals.selectors.conversation import waits_on_a_new_message
 from approvals.selectors.duplicates import original_among, repeats_of
 from approvals.selectors.evidence import Evidence
 from approvals.selectors.findings import Findings, findings_of
@@ -93,11 +94,6 @@ class Review:
         if "shell" in self.tool.display.values():
             return "command"
         return re.sub("[_-]", " ", self.approval.tool) if _FITS_A_BUTTON.fullmatch(self.approval.tool) else "request"
-
-    @property
-    def is_question(self) -> bool:
-        """What the clients' `ask` proposes. Nothing is run, so the default effect class says nothing about it."""
-        return self.approval.form is not None and list(self.approval.arguments or ()) == ["question"]
 
     @property
     def effect_note(self) -> str:
@@ -264,12 +260,6 @@ class Review:
         return original_arguments(self.approval)
 
     @property
-    def prediction_is_outdated(self) -> bool:
-        """Whether the agent's `after` describes arguments that an edit has since replaced."""
-        edits = [one for one in self.approval.history() if one.made_how == "edit"] if self.approval.changes else []
-        return bool(edits) and edits[-1].after == self.approval.after
-
-    @property
     def editors(self) -> str:
         return progress.editors(self.approval)
 
@@ -304,6 +294,10 @@ class Review:
     @property
     def still_holds(self) -> bool:
         return progress.still_holds(self.approval, self.actor.workspace)
+
+    @property
+    def waits_on_a_new_message(self) -> bool:
+        return waits_on_a_new_message(self.approval)
 
     @cached_property
     def activity(self) -> list[activity.Moment]:

@@ -8,10 +8,12 @@ from django.db.models import Q
 from approvals.models import Approval, Claim
 from approvals.rules import duties
 from approvals.rules.claims import Attempt, Go, RequestState, check_claim, epoch_is_current
+from approvals.rules.grounds import USER_WROTE
 from approvals.rules.states import HOLDS_FOR_THE_RUN, DenialCode, Effect, Status
 from approvals.schemas import Action, ClaimInput
 from approvals.selectors import case_of, current_votes, present
 from approvals.selectors.cases import approvers_entitled, approvers_of, confirmer_of
+from approvals.selectors.conversation import waits_on_a_new_message
 from approvals.selectors.send_backs import sender_of, tools_of
 from approvals.services import circumstances, grounding, journal, judging, lifecycle, reads, standing
 from approvals.services.inquiring import Inquiry
@@ -93,7 +95,7 @@ def try_claim(
         if is_unstored
         else judging.earlier_requests(policy, approval.root_id, [approval.tool], actions=[given.action])
     )
-    go = _check(actor, policy, approval, given.action, attempt, earlier, inquiry, now, just_judged=just_judged)
+    go = _check(actor, policy, approval, given, attempt, earlier, inquiry, now, just_judged=just_judged)
 
     if isinstance(go, Conflict):
         # A claim that travels with its proposal cannot know that the request waits, was edited or is done.
@@ -142,7 +144,7 @@ def _check(
     actor: Actor,
     policy: Policy,
     approval: Approval,
-    action: Action,
+    given: ClaimInput,
     attempt: Attempt,
     earlier: list[Approval],
     inquiry: Inquiry,
@@ -152,6 +154,7 @@ def _check(
 ) -> Go | Conflict:
     if approval.is_plan:
         return Conflict("not_approved", "A plan is not claimed. Propose each step with `plan_id` and `step`.")
+    action = given.action
     # From the first claim on, the effect class is fixed, so a later policy cannot make a retry look safe.
     effect_class = policy.tool(approval.tool).effect if approval.effect_state == Effect.NONE else approval.effect_class
     denials = [one for one in earlier if one.reason_code in HOLDS_FOR_THE_RUN]
@@ -175,6 +178,9 @@ def _check(
         return go
     if approval.erased_at:
         return Conflict("not_approved", "This request has been erased.")
+    if go is Go.FIRST and not given.messages_read and waits_on_a_new_message(approval):
+        approval.change(changed_at_claim=[USER_WROTE])
+        return Conflict("stale_state", "The user has written since this was approved. Reopen the request.")
 
     failure = judging.failed_before(policy, [action], earlier)
     sent_back = any(sender_of(one) and approval.tool in tools_of(one) for one in earlier)

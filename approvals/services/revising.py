@@ -5,6 +5,7 @@ from typing import Any
 
 from approvals.models import Approval, Tally
 from approvals.rules.edits import Operation, apply_edit
+from approvals.rules.grounds import USER_WROTE
 from approvals.rules.states import DenialCode, Status
 from approvals.schemas import Action, Reopening
 from approvals.selectors import denials_in
@@ -81,6 +82,9 @@ def _reopen(actor: Actor, approval_id: str, given: Reopening, inquiry: Inquiry) 
             ruling = judging.denied_before(denial) if approval.fingerprint in judging.fingerprints(denial) else ruling
         terms = judging.terms_after(approval.terms, ruling)
         judged = {} if ruling.outcome == "allow" and terms.stages else ruling.fields(policy)
+        if USER_WROTE in (approval.changed_at_claim or ()):
+            why = judged.get("why_asked", approval.why_asked)
+            judged["why_asked"] = f"{why} The user wrote after it was approved, so people are asked again.".strip()
         standing.end(actor, approval, "closed", now)
         standing.drop_copies(approval)
         fresh = {

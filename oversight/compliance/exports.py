@@ -32,7 +32,7 @@ _REQUEST_COLUMNS = (
     "id", "created_at", "agent", "run", "requested_by", "title", "tool", "destination", "arguments", "cost", "currency",
     "revision", "fingerprint", "policy_version", "rule", "status", "reason", "resolved_at", "approved_by", "denied_by",
     "effect", "operation_id", "reference", "erased_at", "reason_code", "confirmed_by", "sent_back_by", "sampled",
-    "standing_of",
+    "standing_of", "cost_before_edit",
 )  # fmt: skip
 
 
@@ -137,7 +137,7 @@ def _request_row(one: Approval) -> tuple[Any, ...]:
         *(one.id, one.created_at, one.agent.name, one.run.key, one.requested_by, one.title, one.tool, one.destination),
         *(
             one.arguments,
-            one.cost_amount,
+            "" if one.changes else one.cost_amount,
             one.cost_currency,
             one.revision,
             one.fingerprint,
@@ -155,4 +155,5 @@ def _request_row(one: Approval) -> tuple[Any, ...]:
             one.reference,
         ),
         *(one.erased_at, one.reason_code, confirmer, sender, "yes" if one.sampled_by else "", one.standing_of_id),
+        one.cost_amount if one.changes else "",
     )

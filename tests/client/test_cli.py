@@ -132,8 +132,13 @@ def test_a_vote_for_a_stage_that_has_passed_records_nothing(server, capsys, monk
     assert "is approved" in capsys.readouterr().out
 
 
-def test_withdraw_takes_an_approval_back(space, cli):
-    request = space.decide(space.propose())
+def test_approve_shows_a_late_message_first_and_withdraw_takes_the_approval_back(space, cli):
+    request = space.propose()
+    late = {"id": "late", "type": "message", "role": "user", "content": "Wait, not that one!"}
+    space.agent().post(f"/runs/{request['run_id']}/events", json={"events": [late]})
+    code, refusal = cli("approve", request["id"], "--yes")
+    assert code == 1 and late["content"] in refusal
+    assert cli("approve", request["id"], "--yes", *refusal.rstrip(".\n").split()[-2:])[0] == 0
 
     assert cli("withdraw", request["id"], who="dana")[0] == 1
     said = f"Your approval is withdrawn. {request['id']} is pending.\n"

@@ -10,7 +10,7 @@ from typing import Any
 
 from ._client import Secondkey
 from ._durations import seconds
-from ._errors import SecondkeyError
+from ._errors import ApiError, SecondkeyError
 from ._hook.command import main as hook
 from ._terminal import describe, status_of, table, visible
 from ._values import Approval
@@ -63,7 +63,16 @@ def _decide(keys: Secondkey, options: argparse.Namespace) -> None:
     if options.stage or not was_shown:
         # The stage that was just fetched may not be the one that the person read. Given none, the server checks.
         fields["stage"] = options.stage - 1 if options.stage else None
-    decided = keys.api.decide(approval, options.decision, **fields)
+    try:
+        decided = keys.api.decide(approval, options.decision, last_message=options.last_message, **fields)
+    except ApiError as error:
+        if not (missed := error.problem.get("messages")):
+            raise
+        said = " ".join(json.dumps(one["content"], ensure_ascii=False) for one in missed)
+        raise SecondkeyError(
+            f"Nothing was recorded. The user wrote after this was proposed: {said} "
+            f"To approve it all the same, pass --last-message {missed[-1]['number']}."
+        ) from error
     if options.json:
         print(json.dumps(decided.raw, indent=2))
     elif decided.status == "pending":
@@ -137,7 +146,10 @@ def _parser() -> argparse.ArgumentParser:
     approve.add_argument(
         "--standing", action="store_true", default=None, help="also give what `show` offers as Standing"
     )
-    refusing = {"answer": None, "standing": None}
+    approve.add_argument(
+        "--last-message", type=_positive, default=0, metavar="N", help="the user's latest message that you have read"
+    )
+    refusing = {"answer": None, "standing": None, "last_message": None}
     deny = add("deny", _decide, "deny a request", decision="deny", **refusing)
     deny.add_argument("--stop-run", action="store_true", default=None, help="also deny the rest of the run")
     purpose = "have the agent put a request right and propose again"

@@ -133,7 +133,7 @@ def _action(review: Review) -> Iterator[Line]:
         yield line(review.editors, strong="Edited by:")
     if approval.before is not None:
         yield from labelled("Before (agent's word)", approval.before)
-    if approval.after is not None and not review.prediction_is_outdated:
+    if approval.after is not None and not approval.after_is_outdated:
         yield from labelled("After (agent's word)", approval.after)
 
 
@@ -146,7 +146,7 @@ def _call(label: str, call: dict[str, Any]) -> Iterator[Line]:
 
 def _background(review: Review) -> Iterator[Line]:
     approval = review.approval
-    if not review.is_question:
+    if not approval.is_question:
         yield line(review.effect_note, strong="Effect:")
     if approval.estimated_cost:
         when = " before the edit" if approval.changes else ""

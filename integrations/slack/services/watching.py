@@ -106,9 +106,8 @@ def _note_changes(installation: Installation) -> None:
 
 
 def _note_what_users_wrote() -> None:
-    said = Event.objects.filter(
-        run_id=OuterRef("approval__run_id"), pk__gt=OuterRef("last_event"), type__in=("message", "model_call")
-    )
+    runs = (OuterRef("approval__run_id"), OuterRef("approval__root_id"))
+    said = Event.objects.filter(run_id__in=runs, pk__gt=OuterRef("last_event"), type__in=("message", "model_call"))
     waiting = Watch.objects.filter(Exists(said), due_at__gt=timezone.now(), approval__status=Status.PENDING)
     if found := list(waiting.values_list("pk", flat=True)):
         with write():
@@ -118,8 +117,8 @@ def _note_what_users_wrote() -> None:
 def _attend(watch: Watch) -> None:
     """A change that comes meanwhile replaces the lease with `AT_ONCE`, and so is not lost."""
     lease = timezone.now() + _LEASE
-    run_id = Approval.objects.values_list("run_id", flat=True).get(pk=watch.pk)
-    last_event = Event.objects.filter(run_id=run_id).aggregate(last=Max("pk"))["last"] or 0
+    runs = Approval.objects.values_list("run_id", "root_id").get(pk=watch.pk)
+    last_event = Event.objects.filter(run_id__in=runs).aggregate(last=Max("pk"))["last"] or 0
     with write():
         if not Watch.objects.filter(pk=watch.pk, due_at=watch.due_at).update(due_at=lease, last_event=last_event):
             return

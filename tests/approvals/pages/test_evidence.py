@@ -91,7 +91,7 @@ def test_what_the_user_writes_after_the_claim_is_no_warning(world):
     approval = world.decide(cancel(world))
     report(world, said("user", WAIT))
     assert WAIT in review(world, "ana", approval).text
-    world.claim(approval)
+    world.claim(approval, messages_read=True)
     report(world, said("user", "Thank you."))
     assert "Thank you." not in review(world, "ana", approval).text
 

@@ -77,6 +77,7 @@ def test_a_retry_finds_its_request_and_one_approval_lets_one_call_through(dev):
     refusal(dev.bash("npm install zod"))
     assert len(dev.requests()) == 1
     dev.decide()
+    passes(dev.send("UserPromptSubmit", prompt="It is approved, go on."))
 
     codes = [done.returncode for done in dev.pool.map(dev.bash, ["npm install zod"] * 4)]
     assert sorted(codes) == [0, 2, 2, 2]

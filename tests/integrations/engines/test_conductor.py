@@ -238,6 +238,44 @@ def test_an_approval_that_lapsed_in_an_outage_is_asked_again(conductor, world, c
     assert len(conductor.ran) == len(turn)
 
 
+@pytest.fixture
+def checked(conductor, shop, settings):
+    settings.OUTBOUND_ALLOW = ["127.0.0.1"]
+    shop.records["/orders/W3"] = {"paid": 100, "customer": "Noa Berg", "parcels": []}
+    return conductor
+
+
+@pytest.mark.parametrize("turn", [[refund()], [refund("W3"), refund()]], ids=["action", "plan"])
+def test_a_task_goes_on_waiting_while_a_fact_cannot_be_fetched_again(checked, shop, world, turn):
+    checked.run(turn)
+    [approval] = waiting(world)
+    shop.records["/orders/W1"] = lambda: 500
+    assert "cannot be claimed yet" in deliver(world.decide(approval)["id"]).last_error and checked.ran == []
+    shop.records["/orders/W1"] = shop.order
+    assert deliver(approval["id"]).state == "delivered" and len(checked.ran) == len(turn)
+
+
+def test_a_task_whose_record_has_changed_is_asked_again(checked, shop, world):
+    checked.run([refund()])
+    [approval] = waiting(world)
+    shop.order["paid"] = 90
+    deliver(world.decide(approval)["id"])
+    [again] = waiting(world)
+    assert (again["id"], again["revision"], checked.ran) == (approval["id"], 2, [])
+    assert deliver(world.decide(again)["id"]).state == "delivered" and checked.ran == [("refund", "W1")]
+
+
+def test_a_turn_in_which_one_record_has_changed_runs_none_of_its_calls(checked, shop, world):
+    workflow = checked.run([refund("W3"), refund()])
+    [plan] = waiting(world)
+    shop.order["paid"] = 90
+    deliver(world.decide(plan)["id"])
+    follow()
+    assert workflow["variables"]["finishReason"] == "rejected" and checked.ran == []
+    steps = [one for one in world.get("/approvals")["results"] if one["plan_id"] == plan["id"]]
+    assert {step["effect"]["state"] for step in steps} <= {"none", "rejected"}
+
+
 def test_a_policy_that_has_since_said_no_rejects_the_task(conductor, world):
     workflow = conductor.run([refund()])
     [approval] = waiting(world)

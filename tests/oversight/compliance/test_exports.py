@@ -54,6 +54,16 @@ def test_the_requests_csv_has_approvers_outcome_and_every_digit(world):
     )
 
 
+def test_what_the_agent_expected_before_an_edit_is_not_given_as_the_edited_actions(world, clock):
+    approval = world.propose(estimated_cost={"amount": "80", "currency": "USD"}, after={"refunded": 80})
+    assert approval["from_before_edit"] == [] and table(download(world, "kind=requests"))[0]["cost"] == "'80"
+    assert world.edit(approval, amount=8)["from_before_edit"] == ["after", "estimated_cost"]
+    (row,) = table(download(world, "kind=requests"))
+    assert (row["cost"], row["cost_before_edit"]) == ("", "'80")
+    clock(days=8)
+    assert world.act(approval, "reopen", after={"refunded": 8})["from_before_edit"] == ["estimated_cost"]
+
+
 def test_the_entries_csv_follows_the_search(world):
     paid_refund(world)
     rows = table(download(world, "kind=entries&action=approval.decided"))

@@ -12,10 +12,12 @@ from secondkey.crashtest.rig.processes import eventually
 from tests.foundation.audit.tools import save
 from tests.secondkey.backups.tools import another_machine, secondkey
 from tests.support.servers import Workspace, accepted
+from tests.support.shop import Shop, shop_policy
 
 pytestmark = pytest.mark.slow
 
 AWKWARD = {"id": 9007199254740993, "ratio": 1.0, "huge": 1e21, "text": 'é😀\n"\\', "nothing": None}
+NEVER_RAN = {"happened": False, "evidence": "The shop has no such refund."}
 
 
 def claim(workspace, approval, claim_id="claim-1"):
@@ -40,10 +42,35 @@ def same_secret(server):
     return {name: value for name, value in server.env.items() if name == "SECONDKEY_SECRET_KEY"}
 
 
-def test_a_backup_under_load_restores_whole_and_nothing_is_paid_twice(start_server, tmp_path):
+@pytest.fixture
+def records():
+    with Shop() as endpoint:
+        endpoint.order["odd"] = AWKWARD
+        yield endpoint
+
+
+def approved_on_facts(server, records):
+    workspace = server.workspace(destinations=[{"name": "shop", "url": records.url}], policy=shop_policy())
+    return workspace, workspace.decide(workspace.propose("refund", {"order": "W1", "amount": 80}))
+
+
+def assert_facts_hold(server, records, workspace, approval):
+    """The claim fetches from the restored destination, and compares the record with the restored facts."""
+    restored = as_restored(workspace, server)
+    server.command("release", "--workspace", restored.slug)
+    again = accepted(restored.agent().post(f"/approvals/{approval['id']}/reconcile", json=NEVER_RAN))
+    assert again["checks"] == approval["checks"] != []
+    records.order["paid"] = 90
+    assert claim(restored, approval).json()["code"] == "stale_state"
+    records.order["paid"] = 100
+    accepted(claim(restored, approval))
+
+
+def test_a_backup_under_load_restores_whole_and_nothing_is_paid_twice(start_server, records, tmp_path):
     source, backup, stop, paid = start_server(), tmp_path / "backup", threading.Event(), []
     before = source.workspace()
     late, private = before.decide(before.propose()), before.propose("get_order", {"who": "zelda"})
+    checked = approved_on_facts(source, records)
     key = save(tmp_path / "key", source.command("audit", "key", "--workspace", before.slug))
 
     def load():
@@ -80,6 +107,7 @@ def test_a_backup_under_load_restores_whole_and_nothing_is_paid_twice(start_serv
     target.command("release", "--workspace", after.slug)
     assert claim(after, late).json()["code"] == "effect_unknown"
     pay(after, new)
+    assert_facts_hold(target, records, *checked)
 
     # One snapshot: no request lacks its entry, and the pack would fail if an entry lacked its request.
     target.command("audit", "pack", "--workspace", after.slug, tmp_path / "pack.zip")
@@ -107,11 +135,12 @@ def test_restoring_in_place_needs_a_stopped_server_and_consent_and_erases_again(
 
 
 @pytest.mark.postgres
-def test_sqlite_moves_to_postgresql_row_for_row_under_a_new_secret_key(start_server, receiver, tmp_path):
+def test_sqlite_moves_to_postgresql_row_for_row_under_a_new_secret_key(start_server, receiver, records, tmp_path):
     source, target = start_server(embedded=True), start_server(migrated=False, start=False)
     before = source.workspace(receiver=receiver)
     approval = pay(before, before.decide(before.propose(arguments=AWKWARD)))
     eventually(lambda: before.approval(approval["id"])["delivery"]["state"] == "delivered")
+    checked = approved_on_facts(source, records)
     source.stop()
     source.command("backup", tmp_path / "backup")
     secondkey(target.env, "restore", tmp_path / "backup")
@@ -124,6 +153,7 @@ def test_sqlite_moves_to_postgresql_row_for_row_under_a_new_secret_key(start_ser
     assert json.dumps(after.approval(approval["id"])["action"]["arguments"]) == json.dumps(AWKWARD)
     after.decide(after.propose())
     eventually(lambda: len(receiver.events()) == 2, what="a resume signed with the restored secret")
+    assert_facts_hold(target, records, *checked)
 
 
 @pytest.fixture(scope="module")

@@ -74,7 +74,7 @@ class Gate:
             "action": self._call.action,
             "requested_by": self._server.credentials.requested_by or None,
             "summary": summary if isinstance(summary, str) else None,
-            "claim": {"claim_id": self._ticket["claim_id"], "lease": LEASE},
+            "claim": self._claim_terms(),
         }
         try:
             request = self._server.request("approvals", proposal | {"epoch": self._session.epoch})
@@ -85,6 +85,10 @@ class Gate:
                 raise
         self._session.open_run(resume=True)
         return self._server.request("approvals", proposal | {"epoch": self._session.epoch})
+
+    def _claim_terms(self) -> Json:
+        # The model has just made this call, knowing every prompt, so "it is approved, go on" must not hold it up.
+        return {"claim_id": self._ticket["claim_id"], "lease": LEASE, "messages_read": True}
 
     def _decided(self, request: Json) -> Json:
         while request["status"] == "pending":
@@ -130,7 +134,7 @@ class Gate:
         """None once it is claimed, or else the request as it now stands."""
         if request.get("claim"):
             return None
-        terms = {"claim_id": self._ticket["claim_id"], "action": action, "lease": LEASE, "epoch": self._session.epoch}
+        terms = self._claim_terms() | {"action": action, "epoch": self._session.epoch}
         try:
             self._server.request(f"approvals/{request['id']}/claim", terms)
         except Problem as problem:
