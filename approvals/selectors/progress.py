@@ -19,6 +19,11 @@ from foundation.accounts.actors import Actor
 from foundation.accounts.models import Workspace
 
 _MOST_NAMED = 6
+_REFUSALS = {
+    "fingerprint_mismatch": "The agent came with another action",
+    "stale_state": "Something changed after the approval",
+    "authority_revoked": "An approver is no longer entitled",
+}
 _EFFECT_DETAILS: dict[str, str] = {
     Effect.ATTEMPTED: "No result reported yet.",
     Effect.UNKNOWN: "It may or may not have happened. Reconcile it before any retry.",
@@ -187,7 +192,8 @@ def _claimed(approval: Approval) -> Phase:
     if approval.effect_state != Effect.NONE and approval.claimed_at:
         return Phase("Claimed", "Claimed", "ok", approval.claimed_at)
     if approval.claim_refusal:
-        return Phase("Claimed", "Refused", "danger", detail=f"The last claim was refused: {approval.claim_refusal}.")
+        why = f"{_REFUSALS.get(approval.claim_refusal, 'The last claim was refused')} ({approval.claim_refusal})."
+        return Phase("Claimed", "Refused", "danger", detail=why)
     if _lapsed(approval):
         return Phase("Claimed", "Lapsed", "wait", approval.use_by, "It was not used in time.")
     return Phase("Claimed", "Not yet" if approval.status in (Status.PENDING, Status.APPROVED) else "No")

@@ -93,6 +93,8 @@ class Review:
         """What the button approves."""
         if "shell" in self.tool.display.values():
             return "command"
+        if "patch" in self.tool.display.values() or isinstance(self.tool.display.get("diff"), list):
+            return "change"
         return re.sub("[_-]", " ", self.approval.tool) if _FITS_A_BUTTON.fullmatch(self.approval.tool) else "request"
 
     @property

@@ -16,7 +16,7 @@ def test_the_action_does_not_run_until_people_have_read_it(world):
     approval = world.approved()
     report(world, said("user", WAIT))
     assert "people are asked again before it runs" in review(world, "ana", approval).text
-    assert not world.replay(approval, claim={"claim_id": "claim-1"})["claim"]
+    assert "claim" not in world.replay(approval, claim={"claim_id": "claim-1"})
     assert "The user has written" in world.claim(approval, expect="stale_state")["detail"]
 
     again = world.act(approval, "reopen")

@@ -86,10 +86,10 @@ def _answer(task: Task, resume: Resume) -> dict[str, Any] | None:
     except Conflict as refusal:
         if refusal.code in _MAY_PASS:
             raise SendError(f"The action cannot be claimed yet. {refusal.detail}") from None
+        approval.refresh_from_db()  # the refused claim has noted why it can be reopened
         if refusal.code in _ASK_AGAIN and why_reopenable(approval, actor.workspace, timezone.now()):
             approvals.reopen(actor, approval.id, Reopening())
             return None
-        approval.refresh_from_db()
         return None if approval.status == Status.PENDING else {"approved": False, "reason": refusal.detail}
     return {"approved": True}
 

@@ -47,6 +47,15 @@ def test_a_requester_sees_the_checks_and_nothing_that_was_fetched(world, shop):
     assert not [secret for secret in ("Zofia", "Wanda", " 418", "What Secondkey fetched") if secret in page.text]
 
 
+def test_checks_that_have_since_got_worse_are_not_shown_as_passing_now(world, shop):
+    approval = world.approved()
+    shop.order["paid"] = 60
+    world.claim(approval, expect="stale_state")
+    text = review(world, "ana", approval).text
+    assert "Check: Paid for Was passed Now failed" in text and "holds until" not in text
+    assert "As it was when this was approved: All 2 checks passed" in text
+
+
 def test_lists_and_notices_name_a_failed_check(world, shop):
     failing, _ = world.propose(arguments=ON_ITS_WAY), world.propose()
     listed = inbox(world, "ana")
