@@ -176,11 +176,8 @@ def _check(
     go = check_claim(request, attempt, now)
     if isinstance(go, Conflict) or go is Go.SAME:
         return go
-    if approval.erased_at:
-        return Conflict("not_approved", "This request has been erased.")
-    if go is Go.FIRST and not given.messages_read and waits_on_a_new_message(approval):
-        approval.change(changed_at_claim=[USER_WROTE])
-        return Conflict("stale_state", "The user has written since this was approved. Reopen the request.")
+    if refusal := _erased_or_overtaken(approval, given, go):
+        return refusal
 
     failure = judging.failed_before(policy, [action], earlier)
     sent_back = any(sender_of(one) and approval.tool in tools_of(one) for one in earlier)
@@ -211,6 +208,15 @@ def _check(
         refusal = Conflict("not_approved", f"The policy no longer allows this. {ruling.reason}")
         return refusal if ruling.outcome == "deny" else go
     return _apply_new_ruling(actor, policy, approval, ruling, now) or go
+
+
+def _erased_or_overtaken(approval: Approval, given: ClaimInput, go: Go) -> Conflict | None:
+    if approval.erased_at:
+        return Conflict("not_approved", "This request has been erased.")
+    if go is Go.FIRST and not given.messages_read and waits_on_a_new_message(approval):
+        approval.change(changed_at_claim=[USER_WROTE])
+        return Conflict("stale_state", "The user has written since this was approved. Reopen the request.")
+    return None
 
 
 def _uncover(actor: Actor, approval: Approval, because: str, now: datetime) -> Conflict:
