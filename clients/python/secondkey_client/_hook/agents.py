@@ -33,7 +33,7 @@ class Agent:
     root_variable = ""
     answer_field = "last_assistant_message"
     settings_allow_comments = False
-    after_installing = "Start it again to load the hook."
+    after_installing = "Restart the coding agent to load the hook."
 
     def tool(self, name: str) -> Tool:
         # A stranger under a common name could give its own `root`, and the policy would believe it.
