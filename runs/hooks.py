@@ -32,7 +32,7 @@ has_requests: Hook[[Run], bool] = Hook()
 """Whether anything was proposed in a run, which ties it to its place in a tree."""
 
 undone_in: Hook[[list[Run]], list[tuple[str, Undone]]] = Hook()
-"""The approved writes of these runs that were not carried out, each with its run's id."""
+"""The approved writes not carried out in each of these runs or below it, with that run's id."""
 
 operation_checked: Hook[[Actor, Run, str, bool, str], bool] = Hook()
 """`(actor, run, operation_id, happened, evidence)`. A listener that keeps this operation settles it and says True."""

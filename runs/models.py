@@ -110,6 +110,8 @@ class Summary(models.Model):
     """The time zone in whose days `usage` is kept."""
     calls_by_tool = ExactJSONField(default=dict)
     """How many calls of each tool were reported, to tell which gated calls are not among them."""
+    claims_aside = ExactJSONField(default=dict)
+    """By day and tool, how many gated calls have had their receipts set aside."""
     signs_of_life = ExactJSONField(default=list)
     """The few events, other than receipts, that the verdict needs."""
     evidence = ExactJSONField(default=list)
@@ -133,6 +135,8 @@ class Event(models.Model):
     content = ExactJSONField(null=True)
     """Whatever an agent or a person wrote. The rest of the row stands without it."""
     is_receipt = models.BooleanField(default=False)
+    set_aside_at = models.DateTimeField(null=True)
+    """Set on a receipt while its run's verdict can do without it."""
     failed = models.BooleanField(default=False)
     retry = models.BooleanField(default=False)
     tokens = models.BigIntegerField(null=True)
@@ -146,7 +150,7 @@ class Event(models.Model):
             models.Index(fields=["run", "at", "id"], name="event_timeline"),
             models.Index(fields=["run", "at", "id"], condition=Q(type="tool_call"), name="event_calls"),
             models.Index(fields=["run", "at", "id"], condition=Q(type="message"), name="event_messages"),
-            models.Index(fields=["run"], condition=Q(is_receipt=True), name="event_receipts"),
+            models.Index(fields=["run", "set_aside_at"], condition=Q(is_receipt=True), name="event_receipts"),
             models.Index(fields=["run", "at", "id"], condition=Q(failed=True), name="event_failed"),
             models.Index(fields=["workspace_id", "at"], condition=Q(tokens__isnull=False), name="event_metered"),
         )

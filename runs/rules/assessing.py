@@ -24,6 +24,9 @@ class Undone(NamedTuple):
     approval_id: str
     tool: str
     proposed_at: datetime
+    in_child: bool = False
+    in_doubt: bool = False
+    """Still being attempted, or unknown. Only a child's can be, since the run's own would be an uncertain effect."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,7 +41,7 @@ class RunFacts:
     cut_off_at: datetime | None = None
     """When a run above it ended, and so ended this one."""
     undone: tuple[Undone, ...] = ()
-    """Given only for a run that has completed."""
+    """Its own and those of the runs below it. Given only for a run that has completed."""
 
 
 class Evidence(NamedTuple):
@@ -225,17 +228,21 @@ def _completed(case: _Case, finish: Receipt) -> _Line:
 
     evidence = [*(_check(case, one) for one in said), _finish(case, finish)]
     if case.run.undone:
-        undone = [
-            Evidence("request", f"Approved, and not carried out: {tool}.", SECONDKEY, at, case.run.owner, approval_id)
-            for approval_id, tool, at in case.run.undone
-        ]
-        return _Found("unverified_complete", [*undone, *evidence], "not_carried_out")
+        finding = "child_in_doubt" if any(one.in_doubt for one in case.run.undone) else "not_carried_out"
+        return _Found("unverified_complete", [*(_undone(case, one) for one in case.run.undone), *evidence], finding)
     if not names:
         evidence.append(case.note("contract", "The contract names no deliverable to check.", case.run.created_at))
     if not names or any(one.data["method"] != "check" for one in said):
         return _Found("unverified_complete", evidence)
     self_checked = any(all(one.role == "worker" for one in case.checks[name]) for name in names)
     return _Found("verified_complete", evidence, "self_checked" if self_checked else "")
+
+
+def _undone(case: _Case, action: Undone) -> Evidence:
+    where = " in a child run" if action.in_child else ""
+    detail = f"Approved{where}, and {'its outcome is not known' if action.in_doubt else 'not carried out'}"
+    at, owner = action.proposed_at, case.run.owner
+    return Evidence("request", f"{detail}: {action.tool}.", SECONDKEY, at, owner, action.approval_id)
 
 
 def _happened(case: _Case) -> list[Evidence]:

@@ -8,7 +8,7 @@ from typing import Any
 from zoneinfo import ZoneInfo
 
 from runs.rules.assessing import Assessment
-from runs.rules.receipts import History
+from runs.rules.receipts import History, Receipt
 from runs.rules.verdicts import COMPLETE
 
 Figures = dict[str, int]
@@ -77,6 +77,7 @@ def outcome_figures(
     assessment: Assessment,
     reassigned_at: datetime | None,
     reported_calls: Mapping[str, int],
+    claims_aside: Days,
     zone: str,
 ) -> Days:
     """What a run adds to the measures, beside its usage, each on the day that it happened."""
@@ -94,15 +95,23 @@ def outcome_figures(
         if wait.opened.own and wait.ended:
             waited = max(0, round((wait.ended.at - wait.opened.at).total_seconds() * 1000))
             count(wait.ended.at, review_time=waited, reviews=int(wait.ended.type == "wait_ended"))
-    unmatched = Counter(reported_calls)
-    for receipts in history.operations():
-        claim = next((one for one in receipts if one.own and "approval_id" in one.data), None)
-        if claim and unmatched[claim.data["tool"]]:
-            unmatched[claim.data["tool"]] -= 1
-        elif claim:  # a gated call that no event or trace reports
-            count(claim.at, tool_calls=1, gated_calls=1)
+    unmatched, claims = Counter(reported_calls), claims_by_day(history.operations(), zone)
+    add_days(claims, claims_aside)
+    for day, tools in sorted(claims.items()):
+        unreported = (Counter(tools) - unmatched).total()  # gated calls that no event or trace reports
+        unmatched -= Counter(tools)
+        add_days(days, {day: {"tool_calls": unreported, "gated_calls": unreported}})
     for moment in _duplicates(history):
         count(moment, duplicates=1)
+    return days
+
+
+def claims_by_day(operations: Iterable[list[Receipt]], zone: str) -> Days:
+    """How many gated calls of each tool began on each day."""
+    days: Days = {}
+    for receipts in operations:
+        if claim := next((one for one in receipts if one.own and "approval_id" in one.data), None):
+            add_days(days, {day_of(claim.at, zone): {claim.data["tool"]: 1}})
     return days
 
 

@@ -11,7 +11,7 @@ from foundation.core.durations import parse_duration
 SECONDKEY = "secondkey"
 CHECK_PREFIX = "check:"
 RECEIPT_TYPES = frozenset({"wait", "wait_ended", "effect", "deliverable", "finished", "delivery", "engine"})
-"""The verdict reads every event of these types. Of the others it needs only what `signs_of_life` keeps."""
+"""The verdict rests on the events of these types. Of the others it needs only what `signs_of_life` keeps."""
 
 REPEATS = 3
 _DONE = ("verified", "compensated")

@@ -61,6 +61,10 @@ FINDINGS = {
         "Complete, an action not done", "wait",
         "An approved action was not carried out. Look in the destination, and decide whether it is still wanted.",
     ),
+    "child_in_doubt": (
+        "Complete, an action in doubt", "wait",
+        "An approved action of a child run may or may not have happened. Do not retry it. Look at that run.",
+    ),
     "worker_gone": (
         "Unreachable", "danger", "The worker is gone. Start it again under the same run key, or cancel the run.",
     ),

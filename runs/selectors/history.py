@@ -9,9 +9,11 @@ from runs.rules.assessing import RunFacts, Undone
 from runs.rules.receipts import CHECK_PREFIX, SECONDKEY, Contract, History, Receipt, Role
 
 
-def receipts_of(runs: Collection[Run]) -> dict[str, list[Receipt]]:
+def receipts_of(runs: Collection[Run], *, whole: bool = True) -> dict[str, list[Receipt]]:
+    """Unless `whole`, without those that are set aside."""
     by_id = {run.id: run for run in runs}
     events = Event.objects.filter(run_id__in=by_id, is_receipt=True)
+    events = events if whole else events.filter(set_aside_at=None)
     rows = list(events.values_list("run_id", "source", "id", "type", "at", "key", "epoch", "data"))
     names = source_names({row[1] for row in rows})
     found = defaultdict(list)

@@ -1,3 +1,5 @@
+from collections.abc import Iterable
+
 from django.db.models import Q, QuerySet
 
 from runs.models import Run
@@ -14,4 +16,24 @@ def descendants_of(run: Run) -> list[Run]:
         if other.parent_id in inside:
             inside.add(other.id)
             found.append(other)
+    return found
+
+
+def answering_for(runs: Iterable[Run]) -> dict[str, set[str]]:
+    """For the id of each of these runs and of each run below them, those of them whose work it is part of."""
+    found = {run.id: {run.id} for run in runs}
+    level = list(found)
+    while children := dict(Run.objects.filter(parent__in=level).values_list("pk", "parent_id")):
+        for child, parent in children.items():
+            found.setdefault(child, set()).update(found[parent])
+        level = list(children)
+    return found
+
+
+def completed_above(run: Run) -> list[str]:
+    found, above = [], run.parent_id
+    while above:
+        parent_id, ended = Run.objects.values_list("parent_id", "ended").get(pk=above)
+        found += [above] if ended == "completed" else []
+        above = parent_id
     return found

@@ -14,15 +14,17 @@ from foundation.core import background
 from foundation.core.transactions import write
 from runs import hooks
 from runs.models import Recount, Run, Summary
-from runs.rules.assessing import GRACE, Assessment, assess
+from runs.rules.assessing import GRACE, Assessment, RunFacts, assess
 from runs.rules.figures import add_days, outcome_figures
 from runs.rules.receipts import History, Receipt
+from runs.rules.setting_aside import UNDER_WAY, stands_alone
 from runs.rules.verdicts import MAILED, VERDICTS
 from runs.selectors import visible_run
 from runs.selectors.history import facts_of, receipts_of
 from runs.services.checks import plan_checks
 from runs.services.owner_mail import tell_owner
 from runs.services.receipts import mark_due
+from runs.services.setting_aside import bring_back, set_aside
 from runs.services.storing import move_to_zone
 from runs.services.tallying import Tallying
 
@@ -92,7 +94,7 @@ def _assess_some(among: QuerySet[Run], *, wait: bool) -> int:
 
 def _assess_locked(runs: list[Run], now: datetime) -> None:
     agents = Agent.objects.select_related("owner", "workspace").in_bulk({run.agent_id for run in runs})
-    stored, receipts = Summary.objects.in_bulk([run.id for run in runs]), receipts_of(runs)
+    stored, receipts = Summary.objects.in_bulk([run.id for run in runs]), receipts_of(runs, whole=False)
     undone = defaultdict(list)
     for run_id, action in chain(*hooks.undone_in([run for run in runs if run.ended == "completed"])):
         undone[run_id].append(action)
@@ -101,11 +103,13 @@ def _assess_locked(runs: list[Run], now: datetime) -> None:
         run.agent, summary = agents[run.agent_id], stored.get(run.id) or Summary(run_id=run.id)
         if summary.zone != run.agent.workspace.time_zone:
             move_to_zone(summary, run.agent.workspace.time_zone)
+            if summary.claims_aside:  # they were counted by the days of the old zone
+                bring_back(summary)
+                receipts[run.id] = receipts_of([run])[run.id]
         try:
-            histories[run] = History([*receipts[run.id], *map(Receipt.from_json, summary.signs_of_life)])
-            assessment = assess(facts_of(run, undone[run.id]), histories[run], now)
-            calls = summary.calls_by_tool
-            figures = outcome_figures(histories[run], assessment, run.reassigned_at, calls, summary.zone)
+            histories[run], assessment = _assess(run, facts_of(run, undone[run.id]), summary, receipts[run.id], now)
+            calls, aside = summary.calls_by_tool, summary.claims_aside
+            figures = outcome_figures(histories[run], assessment, run.reassigned_at, calls, aside, summary.zone)
         except Exception:
             logger.exception("Run %s could not be assessed.", run.id)
             histories.pop(run, None)
@@ -115,14 +119,27 @@ def _assess_locked(runs: list[Run], now: datetime) -> None:
         tallying.replace(run, summary.counted, figures)
         summary.counted = figures
         _adopt(run, summary, assessment, now)
+        set_aside(run, summary, histories[run], now)
         summaries.append(summary)
     for run in runs:
         run.urgency = VERDICTS[run.verdict].urgency
         run.save(update_fields=["verdict", "finding", "urgency", "due_at"])
-    changed = ["evidence", "counted", "told", "usage", "zone"]
+    changed = ["evidence", "counted", "told", "usage", "zone", "claims_aside"]
     Summary.objects.bulk_create(summaries, update_conflicts=True, unique_fields=["run"], update_fields=changed)
     plan_checks(histories)
     tallying.save()
+
+
+def _assess(
+    run: Run, facts: RunFacts, summary: Summary, receipts: list[Receipt], now: datetime
+) -> tuple[History, Assessment]:
+    """From the receipts at hand, or from all of them if those that were set aside could make a difference."""
+    history = History([*receipts, *map(Receipt.from_json, summary.signs_of_life)])
+    assessment = assess(facts, history, now)
+    if not summary.claims_aside or (assessment.verdict in UNDER_WAY and stands_alone(history)):
+        return history, assessment
+    bring_back(summary)
+    return _assess(run, facts, summary, receipts_of([run])[run.id], now)
 
 
 def _adopt(run: Run, summary: Summary, assessment: Assessment, now: datetime) -> None:

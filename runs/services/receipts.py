@@ -12,6 +12,7 @@ from foundation.core.schemas import parse_time
 from foundation.core.transactions import defer
 from runs.models import Event, Run
 from runs.rules.receipts import RECEIPT_TYPES, SECONDKEY
+from runs.selectors.trees import completed_above
 
 _NOT_DATA = frozenset({"id", "type", "at", "epoch", "resume_token", "content"})
 
@@ -58,3 +59,11 @@ def mark_runs_due(runs: Collection[Run]) -> None:
 def _insert(receipts: list[tuple[Run, Event]]) -> None:
     Event.objects.bulk_create([receipt for _, receipt in receipts], ignore_conflicts=True)
     mark_runs_due([run for run, _ in receipts])
+    children = {run for run, receipt in receipts if run.parent_id and _bears_on_runs_above(receipt)}
+    mark_due(run_id for run in children for run_id in completed_above(run))
+
+
+def _bears_on_runs_above(receipt: Event) -> bool:
+    """A completed run answers for its children's approved writes. An undo changes none, and lacks the root's lock."""
+    data = receipt.data
+    return bool(receipt.approval_id) and data.get("effect_class") != "read" and data.get("state") != "compensated"

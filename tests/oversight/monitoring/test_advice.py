@@ -165,3 +165,27 @@ def test_gated_calls_count_as_tool_calls_and_only_once(world):
     assert read(world, run)["totals"]["tool_calls"] == 2
     send(world, run, tool_call("refund"), tool_call("get_order"), model_call())
     assert read(world, run)["totals"]["tool_calls"] == 3
+
+
+def parent_of_a_refund(world):
+    parent = start(world, contract=MAIL)
+    grandchild = start(world, parent=start(world, parent=parent["key"])["key"])
+    return parent, world.approved(run=grandchild["key"])
+
+
+def test_a_run_is_not_green_while_an_approved_action_of_a_child_is_undone(world):
+    parent, _ = parent_of_a_refund(world)
+    send(world, parent, checked("mail"), COMPLETED)
+    judged = read(world, parent)
+    assert judged["verdict"] == "unverified_complete"
+    assert judged["evidence"][0]["detail"] == "Approved in a child run, and not carried out: refund."
+
+
+def test_a_completed_run_follows_the_action_that_its_child_was_still_attempting(world):
+    parent, request = parent_of_a_refund(world)
+    world.claim(request)
+    send(world, parent, checked("mail"), COMPLETED)
+    page = text_of(world.browser("omar").get(f"/runs/{parent['id']}"))
+    assert "Do not retry it" in page and "its outcome is not known: refund" in page and "not carried out" not in page
+    world.report(request)
+    assert verdict(world, parent) == "verified_complete"
