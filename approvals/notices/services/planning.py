@@ -23,6 +23,7 @@ from approvals.selectors.visibility import from_lines
 from foundation.accounts.models import Workspace
 from foundation.accounts.selectors import directory, working_hours_of
 from foundation.core.background import stopping
+from foundation.core.batches import batched
 from foundation.core.transactions import write
 from foundation.deliveries.models import ChatChannel
 
@@ -31,7 +32,9 @@ logger = logging.getLogger(__name__)
 _CHUNK = 100
 _MOST_A_SWEEP = 1000
 _NOTICES_AT_ONCE = 1000
-"""On SQLite every other write waits for the transaction that plans these."""
+"""How many are worked out together, unless one request alone has more."""
+_NOTICES_A_WRITE = 100
+"""On SQLite every other write waits for the transaction that stores these."""
 _SWITCHES = {Kind.REQUEST: "requests", Kind.REMINDER: "reminders", Kind.OUTCOME: "outcomes", Kind.WITHDRAWN: "outcomes"}
 
 Wanted = tuple[str, Kind]
@@ -77,7 +80,7 @@ def plan_notices() -> None:
 
 
 def _chunk_size() -> int:
-    """How many requests to plan in one transaction, given that each may go to everybody. Zero if none is due."""
+    """How many requests to plan together, given that each may go to everybody. Zero if none is due."""
     next_up = set(_due(timezone.now()).values_list("workspace_id", flat=True)[:_CHUNK])
     if not next_up:
         return 0
@@ -90,24 +93,39 @@ def _due(now: datetime) -> QuerySet[Approval]:
 
 
 def _plan_chunk(size: int) -> int:
-    with write():
-        now = timezone.now()
-        # A transition that comes meanwhile waits for these locks, and then marks its request as due again.
-        locked = _due(now).select_for_update(skip_locked=True, no_key=True, of=("self",)).defer(*LARGE_FIELDS)
-        approvals = list(locked.prefetch_related("agent")[:size])
-        prefetch_related_objects([approval for approval in approvals if approval.has_decisions], WITH_DECISIONS)
-        workspaces = Workspace.objects.in_bulk({approval.workspace_id for approval in approvals})
-        by_workspace = {key: _Recipients(workspace) for key, workspace in workspaces.items()}
-        known, notices, next_looks = _known(approvals), [], defaultdict(list)
+    """Planned without a lock. A notice that a transition overtakes meanwhile is dropped when it is to be sent."""
+    now = timezone.now()
+    approvals = list(_due(now).defer(*LARGE_FIELDS).prefetch_related("agent")[:size])
+    prefetch_related_objects([approval for approval in approvals if approval.has_decisions], WITH_DECISIONS)
+    workspaces = Workspace.objects.in_bulk({approval.workspace_id for approval in approvals})
+    by_workspace = {key: _Recipients(workspace) for key, workspace in workspaces.items()}
+    known, next_looks = _known(approvals), dict[str, datetime | None]()
+
+    def notices() -> Iterator[Notice]:
         for approval in approvals:
             recipients = by_workspace[approval.workspace_id]
-            wanted, again = _plan(approval, recipients, known[approval.id, occasion_of(approval)], now)
-            notices += [_notice(approval, *one, now) for one in wanted if recipients.wants(*one)]
-            next_looks[again].append(approval.id)
-        Notice.objects.bulk_create(notices, ignore_conflicts=True)
-        for moment, ids in next_looks.items():
+            wanted, next_looks[approval.id] = _plan(
+                approval, recipients, known[approval.id, occasion_of(approval)], now
+            )
+            yield from (_notice(approval, *one, now) for one in wanted if recipients.wants(*one))
+
+    for some in batched(notices(), _NOTICES_A_WRITE):
+        with write():
+            Notice.objects.bulk_create(some, ignore_conflicts=True)
+    return _note_planned(approvals, next_looks)
+
+
+def _note_planned(approvals: list[Approval], next_looks: dict[str, datetime | None]) -> int:
+    """A request that has been marked as due again since it was read stays due. Returns how many are done."""
+    read_as, by_moment = {approval.id: approval.notice_due_at for approval in approvals}, defaultdict(list)
+    with write():
+        locked = Approval.objects.filter(pk__in=read_as).select_for_update(skip_locked=True, no_key=True)
+        for approval_id, due_at in locked.values_list("pk", "notice_due_at"):
+            if due_at == read_as[approval_id]:
+                by_moment[next_looks[approval_id]].append(approval_id)
+        for moment, ids in by_moment.items():
             Approval.objects.filter(pk__in=ids).update(notice_due_at=moment)
-    return len(approvals)
+    return sum(map(len, by_moment.values()))
 
 
 def _known(approvals: list[Approval]) -> dict[tuple[str, str], set[str]]:

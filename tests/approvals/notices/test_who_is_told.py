@@ -8,7 +8,7 @@ from django.urls import reverse
 from django.utils import timezone
 
 from approvals.notices.models import Notice
-from approvals.notices.services import planning
+from approvals.notices.services import planning, send_notices
 from approvals.tasks import flag_short_handed_in
 from foundation.accounts.services import add_absence, remove_person
 from tests.approvals.pages.reading import inbox, review, visit
@@ -229,9 +229,21 @@ def test_a_withdrawal_asks_colleagues_again_and_corrects_what_the_requester_was_
 
 def test_a_large_workspace_is_planned_in_short_transactions_and_everyone_is_told(world, monkeypatch):
     monkeypatch.setattr(planning, "_NOTICES_AT_ONCE", 2 * len(world.people))
+    monkeypatch.setattr(planning, "_NOTICES_A_WRITE", 3)
     requests = [world.propose(run=f"run-{number}")["id"] for number in range(5)]
     with CaptureQueriesContext(connection) as queries:
         planning.plan_notices()
-    assert sum(one["sql"].startswith("INSERT") for one in queries) == 3
+    assert sum(one["sql"].startswith("INSERT") for one in queries) == 5
     wanted = {(request, world.people[name].id) for request in requests for name in ("ana", "dana")}
     assert set(Notice.objects.values_list("approval_id", "recipient")) == wanted
+
+
+def test_a_request_that_changes_while_its_notices_are_planned_is_planned_again(world, monkeypatch):
+    request = world.propose(requested_by=world.people["bo"].email)
+    with monkeypatch.context() as patch:
+        known = planning._known
+        patch.setattr(planning, "_known", lambda approvals: world.decide(request) and known(approvals))
+        planning.plan_notices()
+    planning.plan_notices()
+    send_notices()
+    assert list(Notice.objects.values_list("recipient", "kind")) == [(world.people["bo"].id, "outcome")]
