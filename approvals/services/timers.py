@@ -67,6 +67,12 @@ def catch_up_workspace(workspace: Workspace) -> None:
         catch_up_alone(workspace, root_id, approval_id)
 
 
+def next_due(workspace: Workspace) -> datetime | None:
+    """Until then `catch_up_workspace` has nothing to do, unless a request changes."""
+    timed = Approval.objects.filter(workspace=workspace, due_at__isnull=False)
+    return timed.order_by("due_at").values_list("due_at", flat=True).first()
+
+
 def sweep() -> None:
     failed: set[str] = set()
     while chunk := list(_due().exclude(pk__in=failed).values_list("workspace_id", "root_id", "pk")[:_CHUNK]):

@@ -17,7 +17,7 @@ from approvals.selectors.standing import visible_standing
 from approvals.selectors.taking import holder_of
 from approvals.services import catch_up_workspace
 from approvals.views.live import Live
-from approvals.views.unchanged import QueueWatch
+from approvals.views.unchanged import ListWatch
 from foundation.accounts.access import page
 from foundation.accounts.actors import Actor
 from foundation.accounts.first_steps import gate_example
@@ -56,14 +56,13 @@ def inbox(request: HttpRequest, actor: Actor) -> HttpResponse:
 @page()
 def inbox_list(request: HttpRequest, actor: Actor) -> HttpResponse:
     query = _query(request)
-    catch_up_workspace(actor.workspace)
-    watch = QueueWatch(actor, query["after"]) if query["tab"] == "mine" else None
-    if watch and watch.still_reads(request.GET.get("v")):
+    watch = ListWatch(actor, **query)
+    if watch.still_reads(request.GET.get("v")):
         return HttpResponse(status=HTTPStatus.NO_CONTENT)
+    catch_up_workspace(actor.workspace)
     listing = _listing(actor, **query)
     live = _live(actor, query, listing)
-    if watch:
-        watch.remember(live.version, listing.approvals)
+    watch.remember(live.version, listing.approvals)
     return live.answer(request)
 
 

@@ -1,6 +1,6 @@
-"""Knowing that a person's queue reads as it last did, without drawing it again.
+"""Knowing that a list of the Inbox reads as it last did, without drawing it again.
 
-What the queue says of a request changes only with an audit entry or with the time. The exception is a run's title,
+What a list says of a request changes only with an audit entry or with the time. The exception is a run's title,
 which shows at the next whole drawing, a minute later at most.
 """
 
@@ -11,7 +11,9 @@ from typing import NamedTuple
 from django.utils import timezone
 
 from approvals.models import Approval
+from approvals.rules.states import Status
 from approvals.selectors.inbox import flagged_to
+from approvals.services.timers import next_due
 from foundation.accounts.actors import Actor
 from foundation.accounts.selectors import directory
 from foundation.audit.selectors import head_of
@@ -27,15 +29,15 @@ class _Drawn(NamedTuple):
     until: datetime
 
 
-_drawn: dict[tuple[str, str], _Drawn] = {}
+_drawn: dict[tuple[str, ...], _Drawn] = {}
 
 
-class QueueWatch:
-    """Make one before the queue is read, so that a change during the drawing is not taken for drawn."""
+class ListWatch:
+    """Make one before the list is read, so that a change during the drawing is not taken for drawn."""
 
-    def __init__(self, actor: Actor, cursor: str) -> None:
-        self._workspace, self._key, self._now = actor.workspace, (actor.id, cursor), timezone.now()
-        flagged = [approval.id for approval in flagged_to(actor)]
+    def __init__(self, actor: Actor, tab: str, status: str, after: str) -> None:
+        self._workspace, self._key, self._now = actor.workspace, (actor.id, tab, status, after), timezone.now()
+        flagged = [approval.id for approval in flagged_to(actor)] if tab == "mine" else []
         zone = timezone.get_current_timezone_name()
         self._state = head_of(actor.workspace_id), actor.workspace.directory_version, zone, flagged
 
@@ -46,11 +48,13 @@ class QueueWatch:
         return drawn.at <= self._now < drawn.until
 
     def remember(self, version: str, shown: Sequence[Approval]) -> None:
-        """An empty queue is not remembered, since it says when an agent last called."""
+        """An empty list is not remembered, since it says when an agent last called."""
         if not shown:
             return
         now = self._now
-        countdowns = [now + (approval.deadline - now) % _MINUTE for approval in shown]
+        moments = [one.deadline if one.status == Status.PENDING else one.resolved_at or one.created_at for one in shown]
+        countdowns = [now + (moment - now) % _MINUTE for moment in moments]
+        countdowns += filter(None, [next_due(self._workspace)])
         covers = [cover for person in directory(self._workspace).values() for cover in person.covers]
         edges = [edge for cover in covers for edge in (cover.starts, cover.ends)]
         edges += [approval.taken_until for approval in shown if approval.taken_until]

@@ -3,6 +3,7 @@
 import random
 from datetime import timedelta
 
+import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django.urls import reverse
@@ -15,11 +16,12 @@ def version_in(response):
     return response.content.decode().partition("v=")[2].partition('"')[0]
 
 
-def test_a_refresh_says_unchanged_only_when_the_list_is(world, clock, monkeypatch):
+@pytest.mark.parametrize("tab", ["mine", "all"])
+def test_a_refresh_says_unchanged_only_when_the_list_is(world, clock, monkeypatch, tab):
     chance, browser, waiting, short = random.Random(1), world.browser("ana"), [], 0
 
     def poll(version):
-        return browser.get(reverse("inbox-list"), {"v": version}, headers={"HX-Request": "true"})
+        return browser.get(reverse("inbox-list"), {"v": version, "tab": tab}, headers={"HX-Request": "true"})
 
     def propose():
         deadline = timezone.now() + timedelta(seconds=chance.choice([7230, 9000]))
@@ -45,3 +47,12 @@ def test_a_refresh_says_unchanged_only_when_the_list_is(world, clock, monkeypatc
         # The clock ticks, so a countdown may move on between two polls.
         assert shown == before or shown == version_in(poll(""))
     assert short >= 3
+
+
+def test_a_refresh_shows_that_a_lease_ran_out_although_no_sweep_has_run(world, clock):
+    browser = world.browser("omar")
+    world.claim(world.approved(), lease="10s")
+    shown = version_in(browser.get(reverse("inbox-list"), {"tab": "all"}))
+    assert browser.get(reverse("inbox-list"), {"tab": "all", "v": shown}).status_code == 204
+    clock(seconds=11)
+    assert "unknown" in browser.get(reverse("inbox-list"), {"tab": "all", "v": shown}).text.lower()
