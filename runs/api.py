@@ -22,7 +22,7 @@ from runs.selectors import visible_run
 from runs.selectors.history import source_names
 from runs.selectors.presenting import figures_with_children, present_event, present_run
 from runs.selectors.results import size_elsewhere
-from runs.selectors.search import find_runs
+from runs.selectors.search import search_runs, stopped_early
 from runs.services.events import store_batch
 from runs.services.indexing import catch_up_search
 from runs.services.schedules import declare_schedule, own_agent, withdraw_schedule
@@ -60,8 +60,13 @@ class Runs(_RunView):
         query = self.query(RunQuery)
         services.catch_up(self.actor.workspace)
         warning = query.q and catch_up_search(self.actor.workspace_id)
-        runs = find_runs(self.actor, text=query.q, **query.model_dump(exclude={"limit", "cursor", "q"}))
-        response = paginate(self, runs, query, lambda run: present_run(services.current(run)))
+        search = search_runs(self.actor, text=query.q, **query.model_dump(exclude={"limit", "cursor", "q"}))
+        runs, edge = search.runs, None if query.cursor else search.end_of_first_stretch("-pk")
+        response = paginate(
+            self, runs, query, lambda run: present_run(services.current(run)), last=edge.id if edge else ""
+        )
+        if edge:
+            warning = f"{warning or ''} {stopped_early()} Follow `next` for the rest.".strip()
         if warning:
             response["Secondkey-Warning"] = warning
         return response

@@ -159,22 +159,33 @@ def route(pattern: str, view: type[ApiView], name: str) -> URLPattern:
 
 
 def paginate(
-    view: ApiView, rows: QuerySet[M], page: PageQuery, present: Callable[[M], Any], *, order: str = "-pk"
+    view: ApiView,
+    rows: QuerySet[M],
+    page: PageQuery,
+    present: Callable[[M], Any],
+    *,
+    order: str = "-pk",
+    last: str = "",
 ) -> HttpResponse:
-    """One page of a list, by a unique field, so that its cost does not grow with the table."""
+    """One page of a list, by a unique field, so that its cost does not grow with the table.
+
+    With `last`, the page looks no further than that value, and `next` goes on from there.
+    """
     field = order.lstrip("-")
     if page.cursor:
         try:
             rows = rows.filter(**{f"{field}__{'lt' if order.startswith('-') else 'gt'}": page.cursor})
         except ValueError:
             raise Invalid("This is not a cursor that the server gave out.", pointer="/cursor") from None
+    if last:
+        rows = rows.filter(**{f"{field}__{'gte' if order.startswith('-') else 'lte'}": last})
     rows = rows.order_by(order)
     limit = _how_many_fit(rows[: page.limit]) or page.limit
     found = list(rows[: limit + 1])
     shown, following = found[:limit], None
-    if len(found) > limit:
+    if len(found) > limit or last:
         query = view.request.query_params.copy()
-        query["cursor"] = str(getattr(shown[-1], field))
+        query["cursor"] = str(getattr(shown[-1], field)) if len(found) > limit else last
         following = f"{settings.PUBLIC_URL}{view.request.path_info}?{query.urlencode()}"
     return reply({"results": [present(row) for row in shown], "next": following})
 

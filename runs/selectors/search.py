@@ -1,6 +1,7 @@
 """Finding runs. Every filter leads an index, so a page costs the same however many runs there are."""
 
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from django.db import connection
 from django.db.models import OuterRef, Q, QuerySet, Subquery
@@ -16,6 +17,8 @@ from runs.rules.words import digests, sought_in
 from runs.selectors.access import visible_runs
 
 MOST_WORDS = 32
+FIRST_STRETCH = 1000
+"""How far down the list the first page looks when every word is common. Later pages look to its end."""
 
 _COMMON = 900
 """A word in this many rows is common: a page of its runs is found sooner by going down the list than by the index."""
@@ -33,18 +36,38 @@ _RUNS_WITH_WORD = {
 }
 
 
-def find_runs(
+class Search(NamedTuple):
+    runs: QuerySet[Run]
+    walked: QuerySet[Run] | None = None
+    """The runs that must be tried one by one, if the index cannot narrow the search."""
+
+    def end_of_first_stretch(self, *order: str) -> Run | None:
+        """The last run that a first page in this order looks at. None if it looks at all."""
+        if self.walked is None:
+            return None
+        edge = self.walked.order_by(*order).only("urgency")[FIRST_STRETCH - 1 : FIRST_STRETCH + 1]
+        return edge[0] if len(edge) > 1 else None
+
+
+def search_runs(
     actor: Actor, *, verdict: str | None = None, agent: str | None = None, text: str | None = None, **exact: str | None
-) -> QuerySet[Run]:
+) -> Search:
     """`text` is a whole id, key, correlation id or trigger id, or words that the run holds. `exact` holds fields."""
     runs = visible_runs(actor).filter(**{name: value for name, value in exact.items() if value})
-    if text:
-        runs = runs.filter(_matching(actor, text))
     if verdict:
         runs = runs.filter(urgency=VERDICTS[verdict].urgency)
     if agent:
         runs = runs.filter(agent__name=agent)
-    return runs.select_related("agent", "summary")
+    matching, walks = _matching(actor, text) if text else (Q(), False)
+    return Search(runs.filter(matching).select_related("agent", "summary"), runs if walks else None)
+
+
+def find_runs(actor: Actor, **filters: str | None) -> QuerySet[Run]:
+    return search_runs(actor, **filters).runs
+
+
+def stopped_early() -> str:
+    return f"These words are common, so this page looks only at the first {FIRST_STRETCH:,} runs of the list."
 
 
 def named(text: str) -> Q:
@@ -56,14 +79,15 @@ def digests_of(workspace_id: str, words: Iterable[str]) -> list[str]:
     return digests(bytes.fromhex(keyed_hash(workspace_id, "search")), words)
 
 
-def _matching(actor: Actor, text: str) -> Q:
+def _matching(actor: Actor, text: str) -> tuple[Q, bool]:
+    """The condition, and whether a first page may stop early. It may not before a run that the text names."""
     sought = digests_of(actor.workspace_id, sought_in(text))
     if not sought:
-        return named(text)
+        return named(text), False
     if len(sought) > MOST_WORDS:
         if not visible_runs(actor).filter(named(text)).exists():
             raise Invalid(f"A search takes at most {MOST_WORDS} words.", pointer="/q")
-        return named(text)
+        return named(text), False
     holds_all = Q(*(_holds(actor, digest) for digest in sought))
     for digest in sought[:_MOST_LOOKED_UP]:
         with connection.cursor() as cursor:
@@ -72,8 +96,10 @@ def _matching(actor: Actor, text: str) -> Q:
         if len(candidates) < _COMMON:
             # Asked without the workspace, whose index SQLite would otherwise prefer to the ids.
             found = Run.objects.filter(holds_all, pk__in=set(candidates)).values("pk")
-            return Q(pk__in=Run.objects.filter(named(text)).values("pk").union(found))
-    return named(text) | holds_all
+            return Q(pk__in=Run.objects.filter(named(text)).values("pk").union(found)), False
+    # First without the workspace, for the same reason.
+    names_a_run = Run.objects.filter(named(text)).exists() and visible_runs(actor).filter(named(text)).exists()
+    return (named(text) | holds_all, False) if names_a_run else (holds_all, len(sought) <= _MOST_LOOKED_UP)
 
 
 def _holds(actor: Actor, digest: str) -> Q:

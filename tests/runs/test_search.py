@@ -139,3 +139,26 @@ def test_the_index_holds_no_word_as_text(world):
     with connection.cursor() as cursor:
         cursor.execute("SELECT digests FROM runs_words")
         assert (rows := cursor.fetchall()) and "elmsworth" not in str(rows).lower()
+
+
+@pytest.mark.parametrize("order", ["", "newest"])
+def test_a_search_for_common_words_that_stops_early_says_so_and_goes_on_to_every_match(world, monkeypatch, order):
+    monkeypatch.setattr("runs.selectors.search._COMMON", 1)
+    monkeypatch.setattr("runs.selectors.search.FIRST_STRETCH", 2)
+    runs = [start(world, title=title) for title in ("lamp kettle", "lamp", "lamp kettle", "lamp kettle", "kettle")]
+    send(world, runs[2], says("Working"))
+    start(World(), "lamp kettle")
+    wanted = sorted(runs[index]["id"] for index in (0, 2, 3))
+    reply = world.send("GET", "/runs?q=lamp+kettle")
+    assert "only at the first 2 runs" in reply["Secondkey-Warning"]
+    first = reply.json()
+    rest = world.get(f"/runs?{first['next'].partition('?')[2]}")
+    assert (len(first["results"]), rest["next"]) == (1, None)
+    assert sorted(run["id"] for run in first["results"] + rest["results"]) == wanted
+    browser = world.browser("omar")
+    first = browser.get("/runs", {"q": "lamp kettle", "order": order})
+    rest = browser.get(f"/runs{first.context['next_url']}")
+    assert "only at the first 2 runs" in first.text and "only at the first" not in rest.text
+    assert sorted(run.id for page in (first, rest) for run in page.context["runs"]) == wanted
+    Run.objects.filter(pk=runs[1]["id"]).update(key="kettle")
+    assert "kettle" in keys(world, "kettle")

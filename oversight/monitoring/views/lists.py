@@ -18,7 +18,7 @@ from oversight.monitoring.selectors.overview import caveat_of, runs_behind
 from runs.models import Run, Schedule
 from runs.rules.measures import MEASURES
 from runs.rules.verdicts import VERDICTS
-from runs.selectors.search import find_runs
+from runs.selectors.search import Search, search_runs, stopped_early
 from runs.selectors.tallies import of_all_time, tallies_for
 from runs.services import catch_up
 from runs.services.indexing import catch_up_search
@@ -33,22 +33,25 @@ def runs(request: HttpRequest, actor: Actor) -> HttpResponse:
     catch_up(actor.workspace)
     form = RunFilter(actor, request.GET)
     given = form.cleaned_data if form.is_valid() else None
-    found, warning = [], ""
+    found, edge, warning = [], None, ""
     if given:
         warning = given["q"] and catch_up_search(actor.workspace_id)
         filters = {"verdict": given["verdict"], "agent": given["agent"], "trigger_kind": given["trigger"]}
         by_urgency = not given["order"] and not given["verdict"]
         try:
-            matching = find_runs(actor, text=given["q"], **filters)
+            search = search_runs(actor, text=given["q"], **filters)
         except Invalid as refusal:
             form.add_error("q", refusal.detail)
         else:
-            found = _page_of(matching, request.GET.get("after", ""), by_urgency)
-    following = f"{found[PAGE - 1].urgency}.{found[PAGE - 1].id}" if len(found) > PAGE else ""
+            after = request.GET.get("after", "")
+            found, edge = (_page_of(search.runs, after, by_urgency), None) if after else _first_page(search, by_urgency)
+    last = found[PAGE - 1] if len(found) > PAGE else edge
+    following = f"{last.urgency}.{last.id}" if last else ""
     context = {
         "form": form,
         "runs": found[:PAGE],
         "warning": warning,
+        "stopped_early": stopped_early() if edge else "",
         "may_import": actor.has("operator"),
         "filtered": any(request.GET.get(name) for name in ("q", "verdict", "agent", "trigger", "after")),
         "counts": _counts(actor, given) if given and actor.has("operator", "auditor") else [],
@@ -88,10 +91,24 @@ def attention(request: HttpRequest, actor: Actor) -> HttpResponse:
     return render(request, "oversight/monitoring/attention.html", context)
 
 
+def _order(by_urgency: bool) -> tuple[str, ...]:
+    return ("-urgency", "-pk") if by_urgency else ("-pk",)
+
+
+def _first_page(search: Search, by_urgency: bool) -> tuple[list[Run], Run | None]:
+    """With the last run that was searched, if the page is not full and others come after that run."""
+    ordered, edge = search.runs.order_by(*_order(by_urgency)), search.end_of_first_stretch(*_order(by_urgency))
+    if edge is None:
+        return list(ordered[: PAGE + 1]), None
+    found, rest = [], ordered.filter(pk__gte=edge.id)
+    if by_urgency:
+        found, rest = list(ordered.filter(urgency__gt=edge.urgency)[: PAGE + 1]), rest.filter(urgency=edge.urgency)
+    found += rest[: PAGE + 1 - len(found)]
+    return found, None if len(found) > PAGE else edge
+
+
 def _page_of(found: QuerySet[Run], cursor: str, by_urgency: bool) -> list[Run]:
-    ordered = found.order_by("-urgency", "-pk") if by_urgency else found.order_by("-pk")
-    if not cursor:
-        return list(ordered[: PAGE + 1])
+    ordered = found.order_by(*_order(by_urgency))
     if not (after := _CURSOR.fullmatch(cursor)):
         raise Invalid("This link to a page of runs is damaged.")
     if not by_urgency:
