@@ -27,7 +27,7 @@ from policies.rules import Policy, hide_secrets
 
 def offer_in(ruling: judging.Ruling, policy: Policy, approval: Approval) -> dict[str, Any] | None:
     """The value of a request's `standing_offer`."""
-    if ruling.offer is None or ruling.outcome != "review":
+    if ruling.offer is None or ruling.outcome != "review" or approval.form is not None:
         return None
     offer, by = ruling.offer, ruling.offer.standing.by
     kind, seconds = judging.digest_of(approval.workspace_id, offer.kind), offer.standing.lasts.total_seconds()

@@ -102,6 +102,12 @@ def test_none_is_granted_where_none_is_on_offer(world):
     assert world.read(ask(world), who="ana")["standing_offer"] is None
 
 
+def test_reopening_a_request_with_a_form_brings_no_offer(world, clock):
+    asked = ask(world, form={"type": "object", "properties": {"note": {"type": "string"}}})
+    clock(hours=25)
+    world.decide(world.act(asked, "reopen"), standing=True, answer={}, expect="standing_off")
+
+
 def test_it_does_not_cover_a_budgets_review(world):
     world.publish(policy() | {"budgets": [{"per": "run", "max_actions": 2, "then": "review"}]})
     grant(world)

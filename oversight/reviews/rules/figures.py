@@ -15,7 +15,7 @@ OUTCOMES = {
     "sent_back": "Sent back",
     "denied": "Denied",
     "expired": "Expired",
-    "cancelled": "Cancelled",
+    "cancelled": "Closed otherwise",
     "waiting": "Waiting",
 }
 """Each request has exactly one."""
