@@ -257,14 +257,16 @@ def _happened(case: _Case) -> list[Evidence]:
 def _still_owed(case: _Case) -> list[Evidence]:
     """Writes that were reconciled as not having happened, unless the same tool has done its work since."""
     evidence = []
-    for effect in case.writes:
-        if effect.data["state"] != "none" or "reconciled_by" not in effect.data:
-            continue
+    for effect in filter(_did_not_happen, case.writes):
         began = next(one.at for one in case.history.of("effect") if _same(one, effect, "operation_id"))
         done = [one for one in case.writes if one.data["state"] == "verified" and one.at >= began]
         if not any(_same(one, effect, "tool") for one in done):
             evidence.append(case.cite(effect, f"Still owed: {_operation(effect)} did not happen."))
     return evidence
+
+
+def _did_not_happen(effect: Receipt) -> bool:
+    return effect.data["state"] == "none" and "reconciled_by" in effect.data
 
 
 def _same(one: Receipt, other: Receipt, field: str) -> bool:
@@ -289,7 +291,14 @@ def _worker_gone(case: _Case) -> _Line:
         for name in case.contract.deliverables
         if name not in passed
     ]
-    return _Found("unreachable", [silence, *_still_owed(case), *unchecked, *_happened(case)], "worker_gone")
+    owed = _still_owed(case)
+    # Another call of the same tool may have been this one's retry, or may have been for something else.
+    perhaps = [
+        case.cite(one, f"Did not happen: one call of {_operation(one)}. See whether another call has made up for it.")
+        for one in case.writes
+        if _did_not_happen(one) and case.cite(one, "").subject not in {item.subject for item in owed}
+    ]
+    return _Found("unreachable", [silence, *owed, *perhaps, *unchecked, *_happened(case)], "worker_gone")
 
 
 def _unreachable(case: _Case) -> _Line:

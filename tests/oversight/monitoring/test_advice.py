@@ -36,6 +36,16 @@ def test_a_killed_worker_stays_gone_after_its_effect_is_reconciled(world, clock,
     assert verdict(world, run) == "working"
 
 
+def test_a_refund_that_happened_does_not_hide_another_that_did_not(world, clock):
+    requests = [world.approved(arguments={"order": order, "amount": 5}) for order in ("W1", "W2")]
+    for request in requests:
+        world.claim(request)
+    clock(minutes=6)
+    reconcile(world, requests[0], False)
+    page = reconcile(world, requests[1], True)
+    assert "Did not happen: one call of refund" in page and "Already happened: refund" in page
+
+
 def test_a_worker_that_reported_the_doubt_itself_has_some_minutes_to_go_on(world, clock):
     world.claim(request := world.approved())
     world.report(request, "unknown")
