@@ -80,8 +80,10 @@ class AgentLogs:
         return is_log_line(value) or (typed and bool(self._sessions))
 
     def add(self, line: dict[str, Any]) -> None:
-        if line["type"] in ("user", "assistant"):
-            self._add_from_claude(line)
+        said = line.get("message")
+        kinds = (line["type"], said.get("role") if isinstance(said, dict) else None)
+        if role := next((kind for kind in kinds if kind in ("user", "assistant")), None):
+            self._add_from_claude(line, role)
         elif isinstance(line.get("payload"), dict):
             self._add_from_codex(line["type"], line["payload"], line.get("timestamp"))
 
@@ -90,12 +92,12 @@ class AgentLogs:
             if session.messages:
                 yield Line(id=key, messages=list(session.messages.values())), list(session.messages)
 
-    def _add_from_claude(self, given: dict[str, Any]) -> None:
+    def _add_from_claude(self, given: dict[str, Any], role: str) -> None:
         line = parse(_ClaudeLine, given)
         # Claude Code writes its own notices, such as an API error, as replies of this model.
         names = ("content",) if line.message.get("model") == "<synthetic>" else ("content", "model", "usage")
         fields = {name: line.message.get(name) for name in names}
-        message = parse(Message, {**fields, "role": given["type"], "timestamp": given.get("timestamp")})
+        message = parse(Message, {**fields, "role": role, "timestamp": given.get("timestamp")})
         aside = any(given.get(flag) for flag in ("isMeta", "isCompactSummary", "isSidechain"))
         if message.role == "user" and (aside or _is_injected(message.content)):
             message.role = "system"

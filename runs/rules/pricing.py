@@ -11,10 +11,11 @@ from typing import Any, NamedTuple
 from runs.rules.figures import to_billionths
 
 _ZERO = Decimal(0)
-# Named as the provider, before the model, or by Ollama's tag after it.
+# Named as the provider, before the model, by Ollama's tag after it, or as a file of weights.
 _SELF_HOSTED = re.compile(
     r"(?:^|[ /])(?:ollama(?:_chat)?|(?:hosted_)?vllm|lm[_-]?studio|llama[._-]?cpp|llamafile|local)[ /:.]"
     r"|:(?:latest|[0-9][0-9.x]*[bm](?:-\S*)?)$"
+    r"|[-._/]gguf\b|\bmlx[-_/]"
 )
 _ON_BEDROCK = re.compile(r"(?:^|/)((?:[a-z-]+\.){1,2}[a-z][^/]*)$")
 
@@ -86,7 +87,8 @@ def _listed(model: str, provider: str) -> Any:
 
     if _SELF_HOSTED.search(f"{provider} {model}".lower()):
         return None
-    prefix, _, bare = model.partition("/")
+    # LiteLLM writes `openai/gpt-4.1`, and Pydantic AI and LangChain write `openai:gpt-4.1`.
+    prefix, _, bare = model.partition("/" if "/" in model else ":")
     on_bedrock = found[1] if (found := _ON_BEDROCK.search(model)) else ""
     for name, maker in ((model, provider), (on_bedrock, "aws"), (model, ""), (bare, prefix), (bare, "")):
         try:

@@ -34,18 +34,24 @@ class _Details(Lenient):
 
 
 class Usage(Lenient):
-    input: _Count = either("prompt_tokens", "input_tokens", "promptTokenCount", "prompt_token_count")
-    output: _Count = either("completion_tokens", "output_tokens", "candidatesTokenCount", "candidates_token_count")
-    total: _Count = either("total_tokens", "totalTokenCount", "total_token_count")
+    input: _Count = either("prompt_tokens", "input_tokens", "inputTokens", "promptTokenCount", "prompt_token_count")
+    output: _Count = either(
+        "completion_tokens", "output_tokens", "outputTokens", "candidatesTokenCount", "candidates_token_count"
+    )
+    total: _Count = either("total_tokens", "totalTokens", "totalTokenCount", "total_token_count")
     thoughts: _Count = either("thoughtsTokenCount", "thoughts_token_count")
     tool_prompt: _Count = either("toolUsePromptTokenCount", "tool_use_prompt_token_count")
     read: _Count = either(
-        "cached_tokens", "cached_input_tokens", "cachedContentTokenCount", "cached_content_token_count"
+        "cached_tokens",
+        "cached_input_tokens",
+        "cachedInputTokens",
+        "cachedContentTokenCount",
+        "cached_content_token_count",
     )
     cache_write_input_tokens: _Count = None
     details: _Details | None = either("prompt_tokens_details", "input_tokens_details", "input_token_details")
-    cache_read_input_tokens: _Count = None
-    cache_creation_input_tokens: _Count = None
+    cache_read_input_tokens: _Count = either("cache_read_input_tokens", "cacheReadInputTokens")
+    cache_creation_input_tokens: _Count = either("cache_creation_input_tokens", "cacheWriteInputTokens")
     cache_creation: _Details | None = None
     cost: Cost = None
 

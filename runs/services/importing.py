@@ -1,7 +1,7 @@
 """Importing a file of runs. It is read twice: to find its faults while nothing is stored, then to store it."""
 
 import difflib
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, tzinfo
 from typing import IO, Any
@@ -13,6 +13,7 @@ from foundation.audit.services import record_alone
 from foundation.core.errors import Invalid, Refusal
 from foundation.core.text import counted
 from foundation.core.transactions import write
+from runs.models import Event, Run
 from runs.rules import otlp
 from runs.rules.agent_logs import AgentLogs
 from runs.rules.dialects import keys_in
@@ -20,8 +21,10 @@ from runs.rules.import_files import records
 from runs.rules.transcripts import KNOWN_KEYS, Transcript, is_transcript, read_transcript, transcript_of
 from runs.schemas import NewRun
 from runs.services.events import FURTHEST_AHEAD, store_prepared
+from runs.services.indexing import index_events
 from runs.services.lifecycle import create_run
 from runs.services.preparing import Preparer
+from runs.services.storing import change_events
 from runs.services.titles import take_title
 from runs.services.traces import fault_of, store_spans
 
@@ -98,6 +101,8 @@ class Import:
         with write():
             new = NewRun(key=transcript.key, title=transcript.title)
             run, created = create_run(actor, new, created_at=transcript.began)
+            if not created:
+                _complete_earlier_import(actor, run, events)
             self.new_events += store_prepared(actor, run, events)
             take_title(run, events)
         self.new_runs += created
@@ -153,6 +158,27 @@ class Import:
             keys = ", ".join(repr(key[:40]) for key in list(value)[:8]) or "no keys"
             raise Invalid(f"Expected a transcript with 'messages', an agent's log or OTLP, but found {keys}.")
         return read_transcript(value, self.zone, timezone.now())
+
+
+def _complete_earlier_import(actor: Actor, run: Run, events: Sequence[Event]) -> None:
+    """A log that was imported while it was being written has calls that lack their result or final usage."""
+    if run.erased:
+        return
+    given = {event.key: event for event in events}
+    stored = run.events.filter(source=actor.id, type__in=("model_call", "tool_call"), epoch=run.epoch)
+    outdated = [old for old in stored.iterator() if old.key in given and _says_more(given[old.key], old)]
+    newer = [given[old.key] for old in outdated]
+    for new, old in zip(newer, outdated, strict=True):
+        new.at = old.at  # a transcript without times is given those of each import
+    change_events(run, actor.id, newer, outdated)
+    index_events(run, newer)
+
+
+def _says_more(new: Event, old: Event) -> bool:
+    if new.type == old.type == "model_call":
+        return bool(new.data.get("output_tokens", 0) > old.data.get("output_tokens", 0))
+    had, has = ((one.content or {}).keys() & {"result", "error"} for one in (old, new))
+    return new.type == old.type and bool(old.content and has and not had)
 
 
 def _sound(spans: list[otlp.RawSpan]) -> list[otlp.RawSpan]:

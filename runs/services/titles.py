@@ -36,5 +36,5 @@ def _asked_in(event: Event) -> str:
 def _shortened(text: str) -> str:
     if len(text) <= _LONGEST:
         return text
-    whole_words = text[:_LONGEST].rpartition(" ")[0]
+    whole_words = text[:_LONGEST].rpartition(" ")[0].rstrip(",;:.")
     return f"{whole_words if len(whole_words) > _LONGEST // 2 else text[: _LONGEST - 1]}…"

@@ -71,7 +71,7 @@ def result(call_id, text):
 CLAUDE_LOG = [
     {"type": "file-history-snapshot", "messageId": "u1", "snapshot": {}},
     claude(0, "user", "Caveat: local commands follow.", isMeta=True),
-    claude(1, "user", "Why does the build fail?"),
+    claude(1, "user", "Why does the build fail?") | {"type": "User"},
     claude(2, "assistant", [{"type": "thinking", "thinking": "private"}], "msg_a", 1),
     claude(3, "assistant", use("t1", "a.py"), "msg_a", 1),
     claude(4, "user", result("t1", "import b")),
@@ -95,8 +95,9 @@ def test_a_claude_code_log_is_one_run_with_each_reply_counted_once(world, run_im
 
 
 def test_a_log_that_has_grown_and_a_subagents_log_add_only_what_is_new(world, run_import):
-    run_import(lines(*CLAUDE_LOG[:-1]))
+    run_import(lines(*CLAUDE_LOG[:5]))  # in the middle of a reply, with a call still running
     run_import(lines(*CLAUDE_LOG))
+    assert calls(world, only_run(world))[0][2] == "import b" and runs_of(world, "q=import+b")
     aside = [claude(8, "user", "Look around", isSidechain=True), claude(9, "assistant", "Done", "msg_c", 5)]
     run_import(lines(*aside))
     run = only_run(world)
@@ -252,6 +253,7 @@ GEMINI = {"promptTokenCount": 1000, "candidatesTokenCount": 100, "thoughtsTokenC
     ("model", "usage", "expected"),
     [
         (HAIKU, WRITES, (101_000, 0, "0.126")),
+        (HAIKU, {"inputTokens": 1000, "cacheWriteInputTokens": 100_000}, (101_000, 0, "0.126")),
         (HAIKU, {**WRITES, "cache_creation": {"ephemeral_1h_input_tokens": 100_000}}, (101_000, 0, "0.201")),
         (
             HAIKU,
@@ -290,6 +292,9 @@ def test_what_a_spans_total_has_over_its_parts_is_thinking_unless_it_is_the_cach
         ("us.anthropic.claude-haiku-4-5-20251001-v1:0", None, "0.00165"),
         ("global.anthropic.claude-haiku-4-5-20251001-v1:0", "anthropic", "0.0015"),
         ("arn:aws:bedrock:us-east-1:1:inference-profile/us.amazon.nova-pro-v1:0", None, "0.00112"),
+        ("openai:gpt-4.1", None, "0.0028"),
+        ("deepseek-r1-distill-llama-8b.Q4_K_M.gguf", None, None),
+        ("mlx-community/DeepSeek-R1-4bit", None, None),
         ("ollama/deepseek-r1:8b", None, None),
         ("hosted_vllm/deepseek-r1", None, None),
         ("deepseek-r1", "ollama", None),
