@@ -21,6 +21,7 @@ from oversight.monitoring.rules.steps import Entry, Step
 from oversight.monitoring.selectors import timeline
 from runs.models import Run
 from runs.rules.figures import to_dollars, totals_of
+from runs.rules.messages import text_of
 from runs.selectors.presenting import evidence_of, figures_of, summary_of
 
 register = template.Library()
@@ -91,6 +92,7 @@ def gist(step: Step) -> str:
     """The start of what was said or asked for. The ellipsis shows that the step holds more."""
     content = step.last.content or {}
     value = content.get("error") or content.get("content") or step.arguments or content.get("reason") or ""
+    value = (step.kind == "message" and text_of(value)) or value
     if isinstance(value, dict):
         value = ", ".join(
             f"{name}: {item if isinstance(item, str) else jsontext.dumps(item)}" for name, item in value.items()

@@ -95,3 +95,9 @@ def test_an_alert_on_a_request_that_still_waits_leads_to_that_figure(world, cloc
 def test_the_cost_of_an_outcome_says_what_it_leaves_out(world):
     finish(world, True, model_call(cost="2"), model_call(model="house-7b"))
     assert "Left out: 1 model call with no price." in text_of(world.browser("omar").get("/overview/measures"))
+
+
+def test_counts_of_all_runs_are_not_shown_above_a_search(world):
+    finish(world, True)
+    browser = world.browser("omar")
+    assert browser.get("/runs").context["counts"] and not browser.get("/runs?q=W1").context["counts"]
