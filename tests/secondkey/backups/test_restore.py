@@ -17,7 +17,6 @@ from tests.support.shop import Shop, shop_policy
 pytestmark = pytest.mark.slow
 
 AWKWARD = {"id": 9007199254740993, "ratio": 1.0, "huge": 1e21, "text": 'é😀\n"\\', "nothing": None}
-NEVER_RAN = {"happened": False, "evidence": "The shop has no such refund."}
 
 
 def claim(workspace, approval, claim_id="claim-1"):
@@ -50,16 +49,15 @@ def records():
 
 
 def approved_on_facts(server, records):
-    workspace = server.workspace(destinations=[{"name": "shop", "url": records.url}], policy=shop_policy())
+    policy = shop_policy(effect="idempotent")  # a restore leaves such a request as it is
+    workspace = server.workspace(destinations=[{"name": "shop", "url": records.url}], policy=policy)
     return workspace, workspace.decide(workspace.propose("refund", {"order": "W1", "amount": 80}))
 
 
 def assert_facts_hold(server, records, workspace, approval):
     """The claim fetches from the restored destination, and compares the record with the restored facts."""
     restored = as_restored(workspace, server)
-    server.command("release", "--workspace", restored.slug)
-    again = accepted(restored.agent().post(f"/approvals/{approval['id']}/reconcile", json=NEVER_RAN))
-    assert again["checks"] == approval["checks"] != []
+    assert restored.approval(approval["id"])["checks"] == approval["checks"] != []
     records.order["paid"] = 90
     assert claim(restored, approval).json()["code"] == "stale_state"
     records.order["paid"] = 100
