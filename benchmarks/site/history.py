@@ -49,6 +49,8 @@ def fill(requests: int) -> dict[str, int]:
     moments = [began + timedelta(seconds=_SPAN.total_seconds() * number // copies) for number in range(1, copies)]
     _copy_rows(began, moments)
     _copy_tallies(moments)
+    # What the server's sweeps would have done in those ninety days. Left undone, each page would do a part of it.
+    assess_due()
     count(agent().workspace, seconds=3600)
     return {model.__name__: model._default_manager.count() for model in _COPIED}
 

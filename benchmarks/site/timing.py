@@ -13,7 +13,7 @@ from pathlib import Path
 import time_machine
 from django.conf import settings
 from django.core.management import call_command
-from django.db import connection
+from django.db import connection, reset_queries
 from django.test import Client
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
@@ -40,6 +40,7 @@ def _browser(email: str) -> Client:
 def page(email: str, path: str) -> tuple[float, int]:
     """Seconds and queries."""
     browser = _browser(email)
+    reset_queries()  # the log keeps only so many, and a full one would count none
     with CaptureQueriesContext(connection) as queries:
         started = time.perf_counter()
         status = browser.get(path).status_code
