@@ -4,6 +4,7 @@ import pytest
 
 from oversight.compliance.erasure import erase_run
 from runs.services.configuration import set_store_content
+from tests.oversight.compliance.test_exports import unpacked
 from tests.oversight.monitoring.test_pages import text_of
 from tests.runs.helpers import COMPLETED, checked, model_call, read, runs_of, send, start, tool_call, verdict
 from tests.runs.test_import_shapes import asked
@@ -115,13 +116,15 @@ def test_a_reported_effect_that_is_retried_after_reconciling_has_happened(world,
     assert "Already happened: refund." in [item["detail"] for item in read(world, run)["evidence"]]
 
 
-def test_the_audit_story_does_not_take_old_evidence_for_that_of_a_retry(world, clock):
+def test_the_audit_story_and_the_pack_do_not_take_old_evidence_for_that_of_a_retry(world, clock, tmp_path):
     _, request = killed_inside_a_refund(world, clock)
     reconcile(world, request, False)
     world.claim(request, "second")
     world.report(request, claim_id="second")
     story = text_of(world.browser("ida").get(f"/audit/requests/{request['id']}/", follow=True))
     assert "reported done" in story and "Evidence: Looked" not in story
+    report = (unpacked(world, tmp_path) / "report.html").read_text(encoding="utf-8")
+    assert "reported done" in report and "An earlier attempt was reconciled" in report
 
 
 def compared(world, one, other):
