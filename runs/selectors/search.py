@@ -28,10 +28,12 @@ _RUNS_WITH_WORD = {
         "SELECT run_id FROM runs_words WHERE id IN "
         "(SELECT rowid FROM runs_words_index WHERE runs_words_index MATCH '\"' || %s || '\"' LIMIT %s)"
     ),
-    # Materialized, or the limit would tempt the planner to read the whole table in the hope of early matches.
+    # The limit, or seeing that the word is common, would tempt the planner to read the table for early matches.
+    # Materializing hides the one, and the inner SELECT the other.
     "postgresql": (
         "WITH found AS MATERIALIZED (SELECT run_id FROM runs_words "
-        "WHERE array_to_tsvector(string_to_array(digests, ' ')) @@ %s::tsquery) SELECT run_id FROM found LIMIT %s"
+        "WHERE array_to_tsvector(string_to_array(digests, ' ')) @@ (SELECT %s::tsquery)) "
+        "SELECT run_id FROM found LIMIT %s"
     ),
 }
 
@@ -105,7 +107,7 @@ def _matching(actor: Actor, text: str) -> tuple[Q, bool]:
 def _holds(actor: Actor, digest: str) -> Q:
     """Seeing a run is not seeing each of its requests, so the words of the others must not give themselves away."""
     seen = [_has_a_row(requests.filter(pk=OuterRef("approval_id"))) for requests in hooks.visible_requests(actor)]
-    rows = Words.objects.filter(Q(*seen, approval_id="", _connector=Q.OR), run=OuterRef("pk"))
+    rows = Words.objects.filter(Q(Q(approval_id=""), *seen, _connector=Q.OR), run=OuterRef("pk"))
     return _has_a_row(rows.filter(digests__contains=digest))
 
 
