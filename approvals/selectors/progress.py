@@ -17,6 +17,7 @@ from approvals.selectors.cases import approvers_entitled, claimed_steps, escalat
 from approvals.selectors.queues import short_stage_of
 from foundation.accounts.actors import Actor
 from foundation.accounts.models import Workspace
+from foundation.accounts.selectors import directory
 
 _MOST_NAMED = 6
 _REFUSALS = {
@@ -57,6 +58,8 @@ class StageRow:
     is_current: bool = False
     waiting_for: str = ""
     escalations: Sequence[tuple[datetime, str]] = ()
+    void: Sequence[Decision] = ()
+    """Approvals by people who lost the right to give them before the claim."""
 
 
 def phases(approval: Approval, workspace: Workspace) -> list[Phase]:
@@ -144,6 +147,10 @@ def _stage_row(
     actor: Actor, approval: Approval, case: duties.Case, stage: StageProgress, *, is_short: bool
 ) -> StageRow:
     given = [decision for decision in current_votes(approval) if decision.vote in stage.votes]
+    if approval.status == Status.APPROVED and not is_claimed(approval):
+        people = directory(actor.workspace)
+        void = [one for one in given if not duties.still_entitled(one.vote, people)]
+        return StageRow(stage, [one for one in given if one not in void], is_short, void=void)
     if approval.status != Status.PENDING or stage is not case.stage:
         return StageRow(stage, given, is_short)
     ahead = escalations_ahead(actor.workspace, case, approval.stage_started_at or approval.created_at)

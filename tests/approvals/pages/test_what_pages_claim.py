@@ -28,6 +28,8 @@ def test_a_request_that_lost_its_approver_does_not_say_that_it_holds(world, remo
     text = review(world, "omar", approval).text
     assert "Decided Lost an approver" in text
     assert "holds until" not in text
+    assert "support-leads 0 of 1 approval" in text
+    assert removed or "The approval of Ana no longer counts" in text
     assert "Lost an approver" in inbox(world, "omar", "?tab=all").text
 
 
