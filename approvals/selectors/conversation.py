@@ -101,7 +101,8 @@ def waits_on_a_new_message(approval: Approval) -> bool:
 
 def _events_around(approval: Approval, *types: str) -> QuerySet[Event]:
     """These types in its own run, and the messages of the runs above it, which is where the user writes."""
-    own, above, parent_id = Q(run_id=approval.run_id, type__in=types), [], approval.run.parent_id
+    own, above = Q(run_id=approval.run_id, type__in=types), []
+    parent_id: str | None = approval.run.parent_id
     while parent_id:
         above.append(parent_id)
         is_root = parent_id == approval.root_id

@@ -33,7 +33,8 @@ def runs(request: HttpRequest, actor: Actor) -> HttpResponse:
     catch_up(actor.workspace)
     form = RunFilter(actor, request.GET)
     given = form.cleaned_data if form.is_valid() else None
-    found, edge, warning = [], None, ""
+    found: list[Run] = []
+    edge, warning = None, ""
     if given:
         warning = given["q"] and catch_up_search(actor.workspace_id)
         filters = {"verdict": given["verdict"], "agent": given["agent"], "trigger_kind": given["trigger"]}
