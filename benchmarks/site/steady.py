@@ -41,7 +41,15 @@ _WARM_UP = 1
 
 def compare(name: str, size: int, rounds: int) -> list[Cost]:
     build = {"total": _total, "denials": _denials, "span": _span, "verdict": _verdict, "notices": _notices}[name]
-    return _medians([build(size), build(10 * size)], rounds)
+    small, large = build(size), build(10 * size)
+    if name == "notices":
+        # The slowest of ten times as many proposals is slower by chance alone, so both sizes get as many chances.
+        small = partial(_worst_of, 10, small)
+    return _medians([small, large], rounds)
+
+
+def _worst_of(times: int, step: Step) -> Cost:
+    return max(step() for _ in range(times))
 
 
 def inbox_refresh(rounds: int) -> list[Cost]:
