@@ -92,9 +92,7 @@ def _matching(actor: Actor, text: str) -> tuple[Q, bool]:
         return named(text), False
     holds_all = Q(*(_holds(actor, digest) for digest in sought))
     for digest in sought[:_MOST_LOOKED_UP]:
-        with connection.cursor() as cursor:
-            cursor.execute(_RUNS_WITH_WORD[connection.vendor], [digest, _COMMON])
-            candidates = [run_id for (run_id,) in cursor.fetchall()]
+        candidates = _runs_with(digest)
         if len(candidates) < _COMMON:
             # Asked without the workspace, whose index SQLite would otherwise prefer to the ids.
             found = Run.objects.filter(holds_all, pk__in=set(candidates)).values("pk")
@@ -102,6 +100,13 @@ def _matching(actor: Actor, text: str) -> tuple[Q, bool]:
     # First without the workspace, for the same reason.
     names_a_run = Run.objects.filter(named(text)).exists() and visible_runs(actor).filter(named(text)).exists()
     return (named(text) | holds_all, False) if names_a_run else (holds_all, len(sought) <= _MOST_LOOKED_UP)
+
+
+def _runs_with(digest: str) -> list[str]:
+    """A run's id for each row with this word, up to `_COMMON`. Plain SQL, since the ORM cannot ask SQLite's FTS5."""
+    with connection.cursor() as cursor:
+        cursor.execute(_RUNS_WITH_WORD[connection.vendor], [digest, _COMMON])
+        return [run_id for (run_id,) in cursor.fetchall()]
 
 
 def _holds(actor: Actor, digest: str) -> Q:
