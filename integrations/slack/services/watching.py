@@ -106,8 +106,8 @@ def _note_changes(installation: Installation) -> None:
 
 
 def _note_what_users_wrote() -> None:
-    runs = (OuterRef("approval__run_id"), OuterRef("approval__root_id"))
-    said = Event.objects.filter(run_id__in=runs, pk__gt=OuterRef("last_event"), type__in=("message", "model_call"))
+    in_run = Q(run_id=OuterRef("approval__run_id")) | Q(run_id=OuterRef("approval__root_id"))
+    said = Event.objects.filter(in_run, pk__gt=OuterRef("last_event"), type__in=("message", "model_call"))
     waiting = Watch.objects.filter(Exists(said), due_at__gt=timezone.now(), approval__status=Status.PENDING)
     if found := list(waiting.values_list("pk", flat=True)):
         with write():
