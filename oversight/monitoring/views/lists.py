@@ -120,7 +120,7 @@ def _page_of(found: QuerySet[Run], cursor: str, by_urgency: bool) -> list[Run]:
 
 
 def _counts(actor: Actor, given: dict[str, str]) -> list[dict[str, Any]]:
-    if given["q"] or given["trigger"]:  # the counts are of all runs, and would be read as those of the matches
+    if given.get("q") or given["trigger"]:  # the counts are of all runs, and would be read as those of the matches
         return []
     ever = of_all_time(tallies_for(actor, given["agent"]))
     notes = {"verified_complete": f" ({ever['self_checked']:,} self-checked)"} if "self_checked" in ever else {}
