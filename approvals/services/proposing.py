@@ -256,7 +256,7 @@ class _Batch:
         earlier = [*self.denials, *self.sent_back]
         ruling = circumstances.in_its_run(self.sampler.apply(ruling), approval, earlier, approval.effect_class, failure)
         if candidate.proposal.form is not None:
-            ruling = judging.with_person(replace(ruling, offer=None), "The agent asks a person for an answer.")
+            ruling = judging.with_person(ruling, "The agent asks a person for an answer.")
         return ruling
 
     def _apply_ruling(self, candidate: Candidate, ruling: Ruling) -> None:
