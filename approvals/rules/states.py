@@ -36,7 +36,8 @@ class Effect(StrEnum):
 LIVE = (Status.PENDING, Status.APPROVED)
 SETTLED = (Effect.VERIFIED, Effect.FAILED, Effect.REJECTED, Effect.COMPENSATED)
 HAPPENED = (Effect.VERIFIED, Effect.COMPENSATED)
-MAY_HAVE_HAPPENED = (*HAPPENED, Effect.ATTEMPTED, Effect.UNKNOWN, Effect.FAILED)
+IN_DOUBT = (Effect.ATTEMPTED, Effect.UNKNOWN)
+MAY_HAVE_HAPPENED = (*HAPPENED, *IN_DOUBT, Effect.FAILED)
 HOLDS_FOR_THE_RUN = (DenialCode.REVIEWER, DenialCode.RULE)
 TEMPORARY_DENIALS = (DenialCode.BUDGET_EXCEEDED, DenialCode.AGENT_PAUSED, DenialCode.RUN_ENDED)
 """The denials whose cause can go away, so that the same call is judged again."""

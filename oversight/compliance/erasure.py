@@ -11,7 +11,7 @@ from django.db import transaction
 from django.db.models import Min
 
 from approvals.models import Approval, Decision
-from approvals.rules.states import Effect
+from approvals.rules.states import IN_DOUBT
 from foundation.accounts.actors import Actor
 from foundation.accounts.models import Person, User
 from foundation.accounts.services import remove_person
@@ -29,7 +29,6 @@ from runs.models import Run
 from runs.selectors.history import operations_in_doubt
 
 BATCH = 200
-IN_DOUBT = (Effect.ATTEMPTED, Effect.UNKNOWN)
 
 
 @dataclass

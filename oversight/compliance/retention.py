@@ -9,7 +9,7 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from approvals.models import Approval
-from approvals.rules.states import Effect, Status
+from approvals.rules.states import IN_DOUBT, Effect, Status
 from foundation.accounts.actors import Actor
 from foundation.accounts.models import Workspace
 from foundation.audit.services import record
@@ -18,7 +18,7 @@ from foundation.core.errors import Invalid
 from foundation.core.transactions import write
 from foundation.deliveries.models import Delivery
 from oversight.compliance import blanking
-from oversight.compliance.erasure import BATCH, IN_DOUBT, lock_trees, note_erasure
+from oversight.compliance.erasure import BATCH, lock_trees, note_erasure
 from oversight.compliance.holds import HeldTrees
 from oversight.compliance.models import ErasedRun, Retention
 from runs.models import Event, Run

@@ -2,7 +2,7 @@ from django.db.models import Exists, OuterRef, Q
 
 from approvals import services
 from approvals.models import Approval
-from approvals.rules.states import HAPPENED, Effect, Status
+from approvals.rules.states import HAPPENED, IN_DOUBT, Status
 from approvals.schemas import Reconciliation
 from foundation.accounts.actors import Actor
 from foundation.core.schemas import parse
@@ -11,8 +11,6 @@ from runs.hooks import has_requests, operation_checked, reading, undone_in
 from runs.models import Run
 from runs.rules.assessing import Undone
 from runs.selectors.trees import answering_for
-
-_IN_DOUBT = (Effect.ATTEMPTED, Effect.UNKNOWN)
 
 reading.register(services.catch_up_workspace)
 
@@ -28,7 +26,7 @@ def _undone_in(runs: list[Run]) -> list[tuple[str, Undone]]:
     approved = Q(status__in=(Status.APPROVED, Status.CANCELLED), use_by__isnull=False)
     # What the policy allowed by itself and the destination then refused, an agent may well work round.
     awaited = Q(asked_at__isnull=False) | Q(plan__isnull=False) | (~Q(evidence="") & Q(effect_state="none"))
-    awaited |= Q(effect_state__in=_IN_DOUBT)
+    awaited |= Q(effect_state__in=IN_DOUBT)
     same = Approval.objects.filter(root_id=OuterRef("root_id"), fingerprint=OuterRef("fingerprint"))
     above = answering_for(runs)
     undone = (
@@ -38,7 +36,7 @@ def _undone_in(runs: list[Run]) -> list[tuple[str, Undone]]:
     )
     rows = undone.order_by("pk").values_list("run_id", "pk", "tool", "created_at", "effect_state")
     return [
-        (one, Undone(approval_id, tool, at, one != run_id, effect in _IN_DOUBT))
+        (one, Undone(approval_id, tool, at, one != run_id, effect in IN_DOUBT))
         for run_id, approval_id, tool, at, effect in rows
         for one in above[run_id]
     ]
