@@ -58,7 +58,9 @@ class _Handler(BaseHTTPRequestHandler):
             return
         status, body, *more = (answer, b"") if isinstance(answer, int) else answer
         self.send_response(status)
-        for name, value in {"Content-Length": str(len(body)), **(more[0] if more else {})}.items():
+        # Each connection serves one request. Unless told so, .NET may send another on it before it sees the close.
+        headers = {"Content-Length": str(len(body)), "Connection": "close", **(more[0] if more else {})}
+        for name, value in headers.items():
             self.send_header(name, value)
         self.end_headers()
         self.wfile.write(body)
