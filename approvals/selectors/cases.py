@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 
-from django.db.models import Prefetch, QuerySet, prefetch_related_objects
+from django.db.models import Prefetch, QuerySet
 from django.utils import timezone
 
 from approvals.models import Approval, Decision
@@ -18,18 +18,16 @@ from foundation.accounts.selectors import directory, working_hours_of
 from foundation.core.errors import Forbidden
 from policies.rules import Terms
 
-WITH_DECISIONS = Prefetch(
-    "decisions",
-    Decision.objects.select_related("person", "on_behalf_of").order_by("at", "id"),
-    to_attr=LOADED_DECISIONS,
-)
+_DECISIONS = Decision.objects.select_related("person", "on_behalf_of").order_by("at", "id")
+WITH_DECISIONS = Prefetch("decisions", _DECISIONS, to_attr=LOADED_DECISIONS)
 """For lists: `prefetch_related(WITH_DECISIONS)` makes `decisions_of` and all that uses it free of queries."""
 
 
 def decisions_of(approval: Approval) -> list[Decision]:
     if not approval.has_decisions:
         return []
-    prefetch_related_objects([approval], WITH_DECISIONS)
+    if not hasattr(approval, LOADED_DECISIONS):
+        setattr(approval, LOADED_DECISIONS, list(_DECISIONS.filter(approval_id=approval.id)))
     return list(getattr(approval, LOADED_DECISIONS))
 
 

@@ -17,6 +17,17 @@ from foundation.core.errors import NotFound
 
 RELATED = ("run", "agent", "delivery")
 
+# Thousands of waiting agents each read their request once a minute, and the cost of that grows with its columns.
+_NEVER_SHOWN_TO_AN_AGENT = """
+    made_how made_by made_at why_asked totals changed_at_claim proposed_fingerprint proposed_outcome redaction_version
+    redacted_paths plain_spellings requester_id agent_owner_id solo runtime sealed_resume_token before_digest search
+    indexed_at erased_at denied_by_stop stopped_by_check times_asked resolved_at stage_index stage_started_at asking
+    audience follows_denial_id taken_by_id taken_until taken_for settled_at evidence claim_refusal restored
+    notice_due_at
+""".split()  # noqa: SIM905
+_SHOWN_TO_AN_AGENT = [field.name for field in Approval._meta.fields if field.name not in _NEVER_SHOWN_TO_AN_AGENT]
+_FOR_AN_AGENT = Approval.objects.select_related("run").only(*_SHOWN_TO_AN_AGENT, "run__key")
+
 
 def load_approval(approval_id: str) -> Approval:
     """Whoever's it is. For a caller that has checked who may see it, or is about to."""
@@ -39,10 +50,13 @@ def visible_approvals(actor: Actor) -> QuerySet[Approval]:
 
 def visible_approval(actor: Actor, approval_id: str) -> Approval:
     with suppress(Approval.DoesNotExist):
-        approval = load_approval(approval_id)
-        # An agent's own request needs no second query, and thousands of waiting agents ask for theirs.
-        if approval.agent_id == actor.id or visible_approvals(actor).filter(pk=approval_id).exists():
-            return approval
+        if actor.agent:
+            approval = _FOR_AN_AGENT.get(pk=approval_id)
+            if approval.agent_id == actor.id:
+                approval.agent = actor.agent
+                return approval
+        elif visible_approvals(actor).filter(pk=approval_id).exists():
+            return load_approval(approval_id)
     raise NotFound("There is no such request, or it is not yours to see.")
 
 

@@ -12,7 +12,6 @@ from approvals.models import Approval, Claim
 from approvals.rules.stages import Widening
 from approvals.rules.states import Effect, Status
 from approvals.selectors.cases import case_of, escalations_ahead
-from approvals.selectors.visibility import load_approval
 from approvals.services import journal, lifecycle
 from foundation.accounts.actors import Actor
 from foundation.accounts.models import Workspace
@@ -50,8 +49,11 @@ def is_due(approval: Approval, now: datetime) -> bool:
 
 
 def lock(root_id: str, approval_id: str) -> Approval:
-    lock_root(root_id)
-    return load_approval(approval_id)
+    root = lock_root(root_id)
+    approval = Approval.objects.select_related("agent").get(pk=approval_id)
+    if approval.run_id == root.id:
+        approval.run = root
+    return approval
 
 
 def catch_up_alone(workspace: Workspace, root_id: str, approval_id: str) -> Approval:

@@ -366,3 +366,9 @@ def test_each_sees_only_what_is_theirs_and_workspaces_never_see_each_other(world
     assert not any(sees(other, who) for who in [*other.people, *other.agents])
     other.decide(approval, expect=404)
     other.claim(approval, expect=404)
+
+
+def test_an_agent_reads_its_waiting_request_in_one_query_after_its_token(world, django_assert_num_queries):
+    approval = world.propose()
+    with django_assert_num_queries(2):
+        assert world.get(f"/approvals/{approval['id']}?wait=55") == approval
