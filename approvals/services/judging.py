@@ -36,6 +36,7 @@ from policies.rules.standing import Offer
 from policies.selectors import policy_at
 
 _FEW = 6
+_IDS = Approval.objects.values_list("pk", flat=True)
 """Up to this many earlier requests, reading them all is cheaper than choosing among them."""
 
 
@@ -246,16 +247,16 @@ def earlier_requests(
 
     Given the `actions`, it may leave out denials that make no difference to how those are judged.
     """
-    denied_for = partial(Q, root_id=root_id, status=Status.DENIED)
-    others = list(also)
-    if risky := [tool for tool in tools if _risky_to_repeat(policy, tool)]:
-        others.append(Q(root_id=root_id, effect_state=Effect.FAILED, tool__in=risky))
-    # Usually there are none, and a query for every column of a request takes far longer to build than one for ids.
-    wanted = reduce(or_, others, denied_for(reason_code__in=(*HOLDS_FOR_THE_RUN, DenialCode.SENT_BACK)))
-    every = Approval.objects.filter(wanted).values_list("pk", flat=True)
+    denied, failed = Q(root_id=root_id, status=Status.DENIED), Q(root_id=root_id, effect_state=Effect.FAILED)
+    risky = [tool for tool in tools if _risky_to_repeat(policy, tool)]
+    # Usually there are none, and the exact query takes far longer to build than this rough one.
+    if not _IDS.filter(reduce(or_, also, denied | failed if risky else denied))[:1]:
+        return []
+    others = [*also, failed & Q(tool__in=risky)]
+    every = _IDS.filter(reduce(or_, others, denied & Q(reason_code__in=(*HOLDS_FOR_THE_RUN, DenialCode.SENT_BACK))))
     ids = list(every[: _FEW + 1] if actions else every)
     if actions and len(ids) > _FEW:
-        denials = denied_for(reason_code__in=HOLDS_FOR_THE_RUN)
+        denials = denied & Q(reason_code__in=HOLDS_FOR_THE_RUN)
         chosen = Q(reason_code=DenialCode.SENT_BACK) | _bearing_on(actions, denials)
         ids = list(every.filter(reduce(or_, others, chosen)))
     return list(Approval.objects.filter(pk__in=ids).order_by("pk")) if ids else []

@@ -16,6 +16,8 @@ from policies.rules.comments import Commented, Comments
 from policies.rules.references import unknown_destinations
 from policies.schemas import PolicyShape
 
+_READ_AGAIN = Workspace.objects.values_list("policy_version", "restore_hold")
+
 
 def publish(
     actor: Actor,
@@ -59,8 +61,8 @@ def hold_policy(actor: Actor) -> Policy:
     The actor's workspace was read before the wait for these locks, so what the gate needs of it is read again.
     """
     lock_key(f"policy:{actor.workspace_id}", shared=True)
-    workspace, fresh = actor.workspace, Workspace.objects.values_list("policy_version", "restore_hold")
-    workspace.policy_version, workspace.restore_hold = fresh.get(pk=workspace.id)
+    workspace = actor.workspace
+    workspace.policy_version, workspace.restore_hold = _READ_AGAIN.get(pk=workspace.id)
     return selectors.policy_in_force(actor)
 
 
