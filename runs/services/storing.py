@@ -87,7 +87,6 @@ def _insert(events: Sequence[Event]) -> None:
     """
     fields = [field for field in Event._meta.concrete_fields if not field.primary_key]
     columns = ", ".join(connection.ops.quote_name(str(field.column)) for field in fields)
-    statement = f"INSERT INTO runs_event ({columns}) VALUES ({', '.join(['%s'] * len(fields))})"  # noqa: S608
     adapt_time, rows = connection.ops.adapt_datetimefield_value, []
     names = [field.attname for field in fields]
     values_of = attrgetter(*names)
@@ -100,7 +99,14 @@ def _insert(events: Sequence[Event]) -> None:
         row["content"] = jsontext.dumps(content) if content else None
         rows.append(list(row.values()))
     with connection.cursor() as cursor:
-        cursor.executemany(statement, rows)
+        if connection.vendor == "postgresql":
+            # Django translates the driver's errors only for `execute`.
+            with connection.wrap_database_errors, cursor.copy(f"COPY runs_event ({columns}) FROM STDIN") as copy:
+                for values in rows:
+                    copy.write_row(values)
+        else:
+            places = ", ".join(["%s"] * len(fields))
+            cursor.executemany(f"INSERT INTO runs_event ({columns}) VALUES ({places})", rows)  # noqa: S608
 
 
 def _usage(events: Iterable[Event], zone: str) -> Days:
