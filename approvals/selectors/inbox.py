@@ -88,6 +88,8 @@ def flagged_to(actor: Actor) -> list[Approval]:
         return []
     notices = Notice.objects.filter(workspace_id=actor.workspace_id, recipient=actor.id, kind=Kind.FLAGGED)
     latest = list(notices.order_by("-queued_at").values_list("approval_id", flat=True)[:MOST_READ])
+    if not latest:
+        return []
     flagged = Approval.objects.filter(pk__in=latest, short_handed=True).only("title").order_by("deadline")
     return list(flagged[:_MOST_FLAGGED])
 

@@ -3,9 +3,11 @@ from typing import Any
 from urllib.parse import urlencode
 
 from django.http import HttpRequest, HttpResponse
+from django.http.response import HttpResponseBase
 from django.shortcuts import redirect, render
 from django.urls import reverse
 from django.utils import timezone
+from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_safe
 
 from approvals.models import Approval
@@ -17,7 +19,7 @@ from approvals.selectors.standing import visible_standing
 from approvals.selectors.taking import holder_of
 from approvals.services import catch_up_workspace
 from approvals.views.live import Live
-from approvals.views.unchanged import ListWatch
+from approvals.views.unchanged import ListWatch, still_reads
 from foundation.accounts.access import page
 from foundation.accounts.actors import Actor
 from foundation.accounts.first_steps import gate_example
@@ -53,12 +55,14 @@ def inbox(request: HttpRequest, actor: Actor) -> HttpResponse:
 
 
 @require_safe
+@never_cache
+def inbox_list(request: HttpRequest) -> HttpResponseBase:
+    return HttpResponse(status=HTTPStatus.NO_CONTENT) if still_reads(request) else _drawn_list(request)
+
+
 @page()
-def inbox_list(request: HttpRequest, actor: Actor) -> HttpResponse:
-    query = _query(request)
-    watch = ListWatch(actor, **query)
-    if watch.still_reads(request.GET.get("v")):
-        return HttpResponse(status=HTTPStatus.NO_CONTENT)
+def _drawn_list(request: HttpRequest, actor: Actor) -> HttpResponse:
+    query, watch = _query(request), ListWatch(request, actor)
     catch_up_workspace(actor.workspace)
     listing = _listing(actor, **query)
     live = _live(actor, query, listing)

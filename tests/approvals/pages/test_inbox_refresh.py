@@ -56,3 +56,13 @@ def test_a_refresh_shows_that_a_lease_ran_out_although_no_sweep_has_run(world, c
     assert browser.get(reverse("inbox-list"), {"tab": "all", "v": shown}).status_code == 204
     clock(seconds=11)
     assert "unknown" in browser.get(reverse("inbox-list"), {"tab": "all", "v": shown}).text.lower()
+
+
+def test_an_unchanged_list_costs_one_query_and_is_only_for_the_sign_in_that_drew_it(world, django_assert_num_queries):
+    world.propose()
+    browser = world.browser("ana")
+    again = {"v": version_in(browser.get(reverse("inbox-list")))}
+    with django_assert_num_queries(1):
+        assert browser.get(reverse("inbox-list"), again).status_code == 204
+    browser.logout()
+    assert browser.get(reverse("inbox-list"), again).status_code == 302
