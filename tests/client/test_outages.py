@@ -143,7 +143,7 @@ def test_polls_that_return_at_once_are_spaced_out(desk, proxy, client):
     keys = client()
     with pytest.raises(StillPending), keys.run(desk.key, timeout=1.5):
         keys.call("refund", {}, print)
-    assert sum("wait=" in request.path for request in proxy.received) <= 3  # the last may fall just before the end
+    assert sum("wait=" in request.path for request in proxy.received) <= 2
 
 
 def test_a_wrong_token_and_a_wrong_address_are_named_without_retries(space, proxy):

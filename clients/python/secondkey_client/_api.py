@@ -1,6 +1,7 @@
 """The HTTP API, one method a route."""
 
 import functools
+import math
 from collections.abc import Callable, Coroutine, Sequence
 from typing import Any, Concatenate, ParamSpec, TypeVar
 from urllib.parse import parse_qsl, quote, urlsplit
@@ -62,7 +63,8 @@ class AsyncApi:
         return [Approval.from_json(item) if "call_id" in item else ApiError(item["status"], item) for item in results]
 
     async def approval(self, approval_id: str, *, wait: float | None = None, until: str | None = None) -> Approval:
-        query = present(wait=None if wait is None else round(wait, 3), until=until)
+        # Rounded up, or a caller that passes the time it has left would ask once more for the last half millisecond.
+        query = present(wait=None if wait is None else math.ceil(wait * 1000) / 1000, until=until)
 
         def has_news(reply: Json) -> bool:
             return bool(reply["effect"]["state"] != "attempted" if until == "effect" else reply["status"] != "pending")
