@@ -13,7 +13,7 @@ from approvals.notices.models import Notice, Preference, is_channel
 from approvals.notices.rules import Kind, wording
 from approvals.rules.grounds import failed_checks
 from approvals.rules.states import Status
-from approvals.selectors import case_of
+from approvals.selectors import case_of, who_may_approve
 from approvals.selectors.cases import votes_given
 from approvals.selectors.commands import marked_parts
 from approvals.selectors.progress import deciders, editors, status_word, steps_already_claimed
@@ -68,7 +68,7 @@ def who_was_told(approval: Approval, workspace: Workspace) -> list[Told]:
     return sorted(chain(here, *hooks.told_elsewhere(approval, workspace)), key=lambda one: one.at)
 
 
-def brief_of(approval: Approval, workspace: Workspace, kind: str) -> wording.Brief:
+def brief_of(approval: Approval, workspace: Workspace, kind: str, reader_id: str = "") -> wording.Brief:
     """Times are in the active zone."""
     pending = approval.status == Status.PENDING
     cost = format_money(*approval.estimated_cost) if approval.estimated_cost else ""
@@ -81,15 +81,27 @@ def brief_of(approval: Approval, workspace: Workspace, kind: str) -> wording.Bri
     marked = _marked(approval, 1) if pending else []
     failed = inert("; ".join(dict.fromkeys(check["name"] for check in failed_checks(approval.grounds))))
     rows = [("Failed checks", failed), ("Agent", inert(approval.agent.name)), ("Estimated cost", inert(cost))]
+    absent = _covered_by(reader_id, approval, workspace)
+    rows += [("You stand in for", absent)]
     rows += _asking_rows(approval, workspace, kind) if pending else _outcome_rows(approval)
+    remarks = (failed and f"failed checks: {failed}", absent and f"you stand in for {absent}")
     return wording.Brief(
         title=inert(approval.title, 200),
         url=links.absolute("review", approval.id),
         status=status,
-        glance=", ".join(filter(None, (failed and f"failed checks: {failed}", inert(cost), *marked, *ending))),
+        glance=", ".join(filter(None, (*remarks, inert(cost), *marked, *ending))),
         rows=[(label, text) for label, text in (*rows, ("Steps", claimed)) if text],
         arguments=_step_rows(approval) if approval.is_plan else wording.argument_rows(approval.arguments),
     )
+
+
+def _covered_by(reader_id: str, approval: Approval, workspace: Workspace) -> str:
+    """The name of the absent person in whose place the reader is asked, if any."""
+    people = directory(workspace)
+    if reader_id not in people or not people[reader_id].covers:
+        return ""
+    seats = (seat for person, seat in who_may_approve(approval, workspace) if person.id == reader_id)
+    return next((inert(people[seat.member_id].label) for seat in seats if seat.member_id != reader_id), "")
 
 
 def _asking_rows(approval: Approval, workspace: Workspace, kind: str) -> list[Row]:

@@ -53,7 +53,7 @@ def send_notices() -> None:
 def mail(person: Person, kind: str, count: int, listed: Sequence[Approval]) -> str:
     """Queue one mail about `count` requests, of which it shows those `listed`."""
     with timezone.override(time_zone_of(person)):
-        briefs = [brief_of(approval, person.workspace, kind) for approval in listed]
+        briefs = [brief_of(approval, person.workspace, kind, person.id) for approval in listed]
     context = {
         "headline": wording.headline(kind, count, briefs),
         "briefs": briefs,

@@ -198,7 +198,9 @@ def test_a_stand_in_is_told_of_waiting_requests_when_the_absence_is_entered_on_t
     add_absence(world.system, world.people["ana"], world.people["max"], now, now + timedelta(days=1))
     flag_short_handed_in(world.workspace.id)
 
-    assert told(sweep()) == [("max", "A request needs you")]
+    mails = sweep()
+    assert told(mails) == [("max", "A request needs you")]
+    assert "You stand in for: Ana" in mails[0].text
 
 
 def test_a_merged_mail_keeps_each_reason_and_opens_the_right_tab_of_the_right_workspace(world, sweep):
