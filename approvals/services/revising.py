@@ -106,11 +106,13 @@ def _reopen(actor: Actor, approval_id: str, given: Reopening, inquiry: Inquiry) 
             **state,
             grounds=grounds,
         )
-        journal.note(actor, "reopened", approval, content=journal.as_shown(approval, approval), cause=cause)
-        if ruling.outcome == "deny":
+        outcome = Status.DENIED if ruling.outcome == "deny" else Status.PENDING if terms.stages else Status.APPROVED
+        shown = journal.as_shown(approval, approval)
+        journal.note(actor, "reopened", approval, content=shown, cause=cause, outcome=outcome)
+        if outcome == Status.DENIED:
             lifecycle.resolve(actor, approval, Status.DENIED, now, reason=ruling.reason, reason_code=ruling.reason_code)
             closing.deny_twins(actor, approval, now)
-        elif terms.stages:
+        elif outcome == Status.PENDING:
             lifecycle.ask(actor.workspace, approval, now)
         else:
             lifecycle.resolve(actor, approval, Status.APPROVED, now, use_by=now + terms.use_within)

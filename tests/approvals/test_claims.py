@@ -101,6 +101,7 @@ def test_an_approval_lapses_and_can_be_reopened(world, clock):
     world.claim(approval, expect="lapsed")
     reopened = world.act(approval, "reopen")
     assert (reopened["status"], reopened["revision"], reopened["stages"][0]["given"]) == ("pending", 2, 0)
+    assert [one.outcome for one in world.audit(approval) if one.action == "approval.reopened"] == ["pending"]
     world.decide(approval, by="dana", expect="stale_revision")
     world.claim(world.decide(reopened))
 
