@@ -16,10 +16,12 @@ from approvals.selectors.presenting import shown_result
 from approvals.selectors.visibility import visible_approvals
 from foundation.accounts.actors import Actor
 from foundation.core import jsontext
-from runs.models import Event, Run
+from runs.models import Event
 from runs.rules.messages import said_in, speaker_of
 from runs.rules.reported import structured
+from runs.selectors.history import speech_type
 from runs.selectors.results import add_results, lacks_result, size_elsewhere
+from runs.selectors.trees import ids_above
 
 MOST_EVENTS = 500
 MOST_CHARACTERS = 2_000_000
@@ -40,7 +42,7 @@ class Past:
 def past_of(actor: Actor, approval: Approval) -> Past:
     past, reported, room = Past(), {approval.call_id}, MOST_CHARACTERS
     earlier = Q(at__lt=approval.created_at) | Q(pk__lt=_proposal_number(approval))
-    events = _events_around(approval, _speech_type(approval), "tool_call").filter(earlier)
+    events = _events_around(approval, speech_type(approval.run_id), "tool_call").filter(earlier)
     # The content is read as text, so that its size is known before it is parsed.
     rows = events.defer("content").annotate(text=Cast("content", TextField())).order_by("-at", "-pk")
     loaded: list[Any] = []
@@ -76,7 +78,7 @@ def heard_since(approval: Approval, until: datetime | None = None) -> list[Messa
     proposal = approval.plan or approval
     number = _proposal_number(proposal)
     after = Q(pk__gt=number) if number else Q(at__gt=proposal.created_at)
-    events = _events_around(approval, _speech_type(approval)).filter(after)
+    events = _events_around(approval, speech_type(approval.run_id)).filter(after)
     return _from_the_user(events.filter(at__lte=until) if until else events)
 
 
@@ -101,12 +103,7 @@ def waits_on_a_new_message(approval: Approval) -> bool:
 
 def _events_around(approval: Approval, *types: str) -> QuerySet[Event]:
     """These types in its own run, and the messages of the runs above it, which is where the user writes."""
-    own, above = Q(run_id=approval.run_id, type__in=types), []
-    parent_id: str | None = approval.run.parent_id
-    while parent_id:
-        above.append(parent_id)
-        is_root = parent_id == approval.root_id
-        parent_id = None if is_root else Run.objects.values_list("parent_id", flat=True).get(pk=parent_id)
+    own, above = Q(run_id=approval.run_id, type__in=types), ids_above(approval.run)
     return Event.objects.filter(own | Q(run_id__in=above, type="message") if above else own)
 
 
@@ -127,11 +124,6 @@ def _proposal_number(approval: Approval) -> int:
     number, kind, at = first
     # A request that was approved without a wait, and only later put to people, has no receipt of its proposal.
     return 0 if kind == "wait" and at > approval.created_at else number
-
-
-def _speech_type(approval: Approval) -> str:
-    """A run that is only traced has no messages. What was said in it is on its model calls."""
-    return "message" if Event.objects.filter(run_id=approval.run_id, type="message").exists() else "model_call"
 
 
 def _messages_in(event: Event, content: dict[str, Any]) -> Iterator[Message]:

@@ -40,6 +40,8 @@ NEEDS_ATTENTION = ("uncertain_effect", "unknown", "false_success", "stuck", "unr
 MAILED = ("stuck", "uncertain_effect", "false_success")
 COMPLETE = ("verified_complete", "unverified_complete")
 FINISHED = (*COMPLETE, "false_success", "failed", "cancelled")
+WITH_UNDONE_ACTIONS = ("not_carried_out", "child_in_doubt")
+"""The findings of a completed run for which an approved action is all that keeps it from green."""
 
 # Special cases of a verdict, for which its usual words would mislead: the label, the tone and the advice.
 FINDINGS = {

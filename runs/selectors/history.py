@@ -64,3 +64,8 @@ def _role(run: Run, source: str, names: Mapping[str, str]) -> Role:
         return "secondkey"
     listed = not source.startswith(CHECK_PREFIX) and names[source] in (run.agents or ())
     return "worker" if listed or source == run.agent_id else "verifier"
+
+
+def speech_type(run_id: str) -> str:
+    """A run that is only traced has no messages. What was said in it is on its model calls."""
+    return "message" if Event.objects.filter(run_id=run_id, type="message").exists() else "model_call"

@@ -1,11 +1,11 @@
 from collections.abc import Iterable
 
-from django.db.models import Q, QuerySet
+from django.db.models import OuterRef, Q, QuerySet
 
 from runs.models import Run
 
 
-def tree_of(root_id: str) -> QuerySet[Run]:
+def tree_of(root_id: str | OuterRef) -> QuerySet[Run]:
     return Run.objects.filter(Q(pk=root_id) | Q(root_id=root_id, parent__isnull=False))
 
 
@@ -30,10 +30,10 @@ def answering_for(runs: Iterable[Run]) -> dict[str, set[str]]:
     return found
 
 
-def completed_above(run: Run) -> list[str]:
+def ids_above(run: Run) -> list[str]:
+    """From its parent up to its root."""
     found, above = [], run.parent_id
     while above:
-        parent_id, ended = Run.objects.values_list("parent_id", "ended").get(pk=above)
-        found += [above] if ended == "completed" else []
-        above = parent_id
+        found.append(above)
+        above = None if above == run.root_id else Run.objects.values_list("parent_id", flat=True).get(pk=above)
     return found

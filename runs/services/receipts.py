@@ -12,7 +12,8 @@ from foundation.core.schemas import parse_time
 from foundation.core.transactions import defer
 from runs.models import Event, Run
 from runs.rules.receipts import RECEIPT_TYPES, SECONDKEY
-from runs.selectors.trees import completed_above
+from runs.rules.verdicts import WITH_UNDONE_ACTIONS
+from runs.selectors.trees import ids_above, tree_of
 
 _NOT_DATA = frozenset({"id", "type", "at", "epoch", "resume_token", "content"})
 
@@ -59,11 +60,15 @@ def mark_runs_due(runs: Collection[Run]) -> None:
 def _insert(receipts: list[tuple[Run, Event]]) -> None:
     Event.objects.bulk_create([receipt for _, receipt in receipts], ignore_conflicts=True)
     mark_runs_due([run for run, _ in receipts])
-    children = {run for run, receipt in receipts if run.parent_id and _bears_on_runs_above(receipt)}
-    mark_due(run_id for run in children for run_id in completed_above(run))
+    writes = [(run, receipt) for run, receipt in receipts if _is_about_a_write(receipt)]
+    # A completed run answers for its children's approved writes, and stops owing one that any run of its tree does.
+    affected = [Run.objects.filter(pk__in=ids_above(run)) for run in {run for run, _ in writes if run.parent_id}]
+    trees = {run.root_id for run, receipt in writes if receipt.data.get("state") == "verified"}
+    affected += [tree_of(root_id).filter(finding__in=WITH_UNDONE_ACTIONS) for root_id in trees]
+    mark_due(run_id for runs in affected for run_id in runs.filter(ended="completed").values_list("pk", flat=True))
 
 
-def _bears_on_runs_above(receipt: Event) -> bool:
-    """A completed run answers for its children's approved writes. An undo changes none, and lacks the root's lock."""
+def _is_about_a_write(receipt: Event) -> bool:
+    """An undo is left out: it changes no other run's verdict, and lacks the root's lock."""
     data = receipt.data
     return bool(receipt.approval_id) and data.get("effect_class") != "read" and data.get("state") != "compensated"

@@ -28,6 +28,7 @@ from integrations.slack.selectors.drawing import draw
 from integrations.slack.selectors.routing import Routing
 from integrations.slack.selectors.setup import MESSAGE_TYPE
 from runs.models import Event
+from runs.selectors import tree_of
 
 logger = logging.getLogger(__name__)
 
@@ -106,8 +107,8 @@ def _note_changes(installation: Installation) -> None:
 
 
 def _note_what_users_wrote() -> None:
-    in_run = Q(run_id=OuterRef("approval__run_id")) | Q(run_id=OuterRef("approval__root_id"))
-    said = Event.objects.filter(in_run, pk__gt=OuterRef("last_event"), type__in=("message", "model_call"))
+    runs = tree_of(OuterRef(OuterRef("approval__root_id"))).values("pk")
+    said = Event.objects.filter(run_id__in=runs, pk__gt=OuterRef("last_event"), type__in=("message", "model_call"))
     waiting = Watch.objects.filter(Exists(said), due_at__gt=timezone.now(), approval__status=Status.PENDING)
     if found := list(waiting.values_list("pk", flat=True)):
         with write():
@@ -117,7 +118,7 @@ def _note_what_users_wrote() -> None:
 def _attend(watch: Watch) -> None:
     """A change that comes meanwhile replaces the lease with `AT_ONCE`, and so is not lost."""
     lease = timezone.now() + _LEASE
-    runs = Approval.objects.values_list("run_id", "root_id").get(pk=watch.pk)
+    runs = tree_of(Approval.objects.values_list("root_id", flat=True).get(pk=watch.pk)).values("pk")
     last_event = Event.objects.filter(run_id__in=runs).aggregate(last=Max("pk"))["last"] or 0
     with write():
         if not Watch.objects.filter(pk=watch.pk, due_at=watch.due_at).update(due_at=lease, last_event=last_event):

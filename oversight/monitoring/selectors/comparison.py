@@ -14,6 +14,7 @@ from oversight.monitoring.selectors.run import costs_of
 from oversight.monitoring.selectors.timeline import LONGEST_INLINE, status_of, timeline
 from runs.models import Event, Run
 from runs.rules.messages import said_in
+from runs.selectors.history import speech_type
 from runs.selectors.results import add_results
 
 MOST_COMPARED = 1000
@@ -84,8 +85,7 @@ def _about_messages(one: Run, other: Run) -> str:
 
 
 def _messages(run: Run) -> Iterator[tuple[str, Part]]:
-    """A run that is only traced has what was said on its model calls."""
-    kind = "message" if run.events.filter(type="message").exists() else "model_call"
+    kind = speech_type(run.id)
     events = run.events.filter(type=kind).order_by("at", "pk").values_list("data", "content")
     for data, content in events.iterator(100):
         for role, said in said_in(kind, data, content or {}):

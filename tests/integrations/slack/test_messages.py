@@ -11,6 +11,7 @@ from secondkey.server import health
 from tests.approvals.pages.reading import review
 from tests.integrations.slack.standin import FINANCE, SUPPORT, buttons, parts, words
 from tests.integrations.slack.test_deciding import LINK_ONLY, user_writes
+from tests.runs.helpers import start
 from tests.support.outbox import deliver_due
 from tests.support.shop import REVIEW, shop_policy
 
@@ -209,3 +210,11 @@ def test_erasing_a_person_takes_their_name_out_of_closed_messages(office, world)
     assert "By Dana." in words(office.latest())
     erase_subject(world.system, "dana@example.com")
     assert "Dana" not in words(office.latest())
+
+
+def test_what_the_user_writes_in_any_run_above_reaches_the_message(office, world):
+    middle = start(world, parent=start(world)["key"])
+    world.propose(run=start(world, parent=middle["key"])["key"])
+    office.settle()
+    user_writes(world, {"run_id": middle["id"]}, "Keep the order.")
+    assert "Keep the order." in words(office.latest())

@@ -202,3 +202,14 @@ def test_a_completed_run_follows_the_action_that_its_child_was_still_attempting(
     assert "Do not retry it" in page and "its outcome is not known: refund" in page and "not carried out" not in page
     world.report(request)
     assert verdict(world, parent) == "verified_complete"
+
+
+def test_a_completed_child_stops_owing_an_action_once_its_parent_has_done_it(world):
+    parent = start(world)
+    child = start(world, parent=parent["key"], contract=MAIL)
+    world.approved(run=child["key"])
+    send(world, child, checked("mail"), COMPLETED)
+    assert verdict(world, child) == "unverified_complete"
+    world.claim(again := world.approved(run=parent["key"]))
+    world.report(again)
+    assert verdict(world, child) == "verified_complete"
