@@ -1,5 +1,6 @@
 """The `secondkey` command."""
 
+import gc
 import logging
 import os
 import sys
@@ -26,7 +27,7 @@ def main() -> None:
         return
     try:
         _prepare(arguments)
-        django.setup()
+        _load_django()
     except (ImproperlyConfigured, OSError) as error:
         sys.exit(f"secondkey: {error}")
     _warn_of_unknown_variables()
@@ -42,6 +43,14 @@ def _prepare(arguments: list[str]) -> None:
     offline = any(arguments[: len(words)] == words for words in _WITHOUT_DATA_DIR)
     if arguments and not offline and not _HELP.intersection(arguments):
         datadir.prepare_data_dir()
+
+
+def _load_django() -> None:
+    """Loaded code never becomes garbage. Searching it would slow the start, and later stop all threads for 150 ms."""
+    gc.disable()
+    django.setup()
+    gc.freeze()
+    gc.enable()
 
 
 def _warn_of_unknown_variables() -> None:

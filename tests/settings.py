@@ -24,3 +24,4 @@ DATABASES["default"]["CONN_MAX_AGE"] = 0 if DATABASE_URL else None
 KEYRING_SECONDS_CACHED = float("inf")  # no stray reload in tests that count queries
 SLACK_API_URL = ""  # a test that has no stand-in must not reach Slack
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
+WHITENOISE_AUTOREFRESH = True  # otherwise each test client lists every static file as it starts

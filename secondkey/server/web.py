@@ -1,6 +1,5 @@
 """The web role: uvicorn on a socket that is already bound."""
 
-import gc
 import ipaddress
 import socket
 import sys
@@ -77,8 +76,6 @@ class Web:
         _allow_many_connections()
         # After each SQL statement, a thread waits this long for a busy thread to give up the GIL. The default is 5 ms.
         sys.setswitchinterval(0.001)
-        # A full collection stops every thread, and would spend 150 ms on the loaded code alone.
-        gc.freeze()
         for thread in self.threads:
             thread.start()
         while not self._server.started and self.threads[0].is_alive():

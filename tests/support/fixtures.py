@@ -3,6 +3,7 @@
 With DATABASE_URL set, the suite and its servers run on that PostgreSQL, in databases that they make and drop.
 """
 
+import gc
 import os
 import shutil
 from contextlib import ExitStack, contextmanager
@@ -35,6 +36,12 @@ def pytest_collection_modifyitems(config, items):
     elsewhere = [item for item in items if _belongs_to_the_other_database(item)]
     config.hook.pytest_deselected(items=elsewhere)
     items[:] = [item for item in items if not _belongs_to_the_other_database(item)]
+
+
+def pytest_collection_finish():
+    """Python's collector would otherwise search the loaded modules and tests again and again."""
+    gc.freeze()
+    gc.set_threshold(20_000)
 
 
 def _belongs_to_the_other_database(item):

@@ -57,12 +57,16 @@ class World:
     def __init__(self, slug=None, *, solo=False, policy=POLICY, people=PEOPLE):
         from foundation.accounts import services
         from foundation.accounts.actors import Actor
+        from foundation.accounts.schemas import PersonShape
 
         self.workspace = services.create_workspace(slug or f"acme-{next(_numbers)}", solo)
         self.system = Actor.system(self.workspace)
-        self.people, self.agents, self._tokens = {}, {}, {}
-        for name, (roles, groups) in people.items():
-            self.save_person(name, roles, groups)
+        shapes = [
+            PersonShape(email=f"{name}@example.com", name=name.title(), roles=list(roles), groups=list(groups))
+            for name, (roles, groups) in people.items()
+        ]
+        self.people = dict(zip(people, services.save_people(self.system, shapes), strict=True))
+        self.agents, self._tokens = {}, {}
         self.agent = self.add_agent("support", owner="omar" if "omar" in people else None)
         self.publish(policy)
 
