@@ -1,7 +1,6 @@
 """The `/approvals` routes."""
 
-from datetime import timedelta
-from typing import Any
+from typing import Any, cast
 
 from django.db.models import Q
 from django.http import HttpResponse
@@ -13,14 +12,14 @@ from approvals.models import Approval, Comment
 from approvals.rules.states import Effect, Status
 from approvals.rules.waiting import still_waits
 from approvals.schemas import outputs, read_exactly
-from approvals.schemas.inputs import LONGEST_WAIT
 from approvals.selectors import present, present_effect, visible_approval, visible_approvals
 from approvals.selectors.cases import WITH_DECISIONS
 from approvals.selectors.standing import not_yet_ended
 from approvals.selectors.visibility import RELATED
 from approvals.services import standing
 from approvals.services.lifecycle import effect_key
-from approvals.services.timers import is_due
+from approvals.services.timers import next_timer
+from foundation.accounts.models import Token
 from foundation.audit.services import record_read
 from foundation.core.api import ApiView, PageQuery, list_of, operation, paginate, reply
 from foundation.core.errors import Invalid, Refusal
@@ -118,11 +117,13 @@ class OneApproval(_View):
         if not (query.wait and still_waits(query.until, approval.status, approval.effect_state)):
             record_read(self.actor, "approval", approval.id)
             return response
-        seconds = min(query.wait, LONGEST_WAIT)
         if query.until == "effect":
-            return park(response, effect_key(id), seconds)
-        # Every change to a pending request is announced, but a deadline or an escalation needs someone to look.
-        return park(response, id, seconds, stays_true=not is_due(approval, timezone.now() + timedelta(seconds=seconds)))
+            return park(response, effect_key(id), query.wait)
+        # Every change to a pending request is announced, but a timer, or a token that expires, needs someone to look.
+        moments = filter(None, (next_timer(approval), cast("Token", request.user).expires_at))
+        true_for = (min(moments) - timezone.now()).total_seconds()
+        # Nor is it announced when a person may no longer see a request, so each of their waits starts afresh.
+        return park(response, id, query.wait, true_for=true_for if self.actor.agent else min(true_for, query.wait))
 
 
 class Decisions(_View):

@@ -14,7 +14,6 @@ from foundation.core.schemas import Duration, Money, Name, S, Shape, Text, Times
 MOST_PROPOSALS = 100
 MOST_STEPS = 100
 LONGEST_LEASE = timedelta(days=1)
-LONGEST_WAIT = 60
 
 _EXACT_KEYS = ("action", "plan", "changes")
 

@@ -42,10 +42,15 @@ def catch_up(workspace: Workspace, approval: Approval, now: datetime) -> None:
 
 
 def is_due(approval: Approval, now: datetime) -> bool:
+    moment = next_timer(approval)
+    return moment is not None and now >= moment
+
+
+def next_timer(approval: Approval) -> datetime | None:
     """The deadline and the lease are read as well as `due_at`, so that a wrong `due_at` cannot extend them."""
     deadline = approval.deadline if approval.status == Status.PENDING else None
     lease = approval.lease_until if approval.effect_state == Effect.ATTEMPTED else None
-    return any(moment is not None and now >= moment for moment in (approval.due_at, deadline, lease))
+    return min(filter(None, (approval.due_at, deadline, lease)), default=None)
 
 
 def lock(root_id: str, approval_id: str) -> Approval:

@@ -15,6 +15,9 @@ from foundation.core.transactions import defer
 R = TypeVar("R", bound=HttpResponseBase)
 
 CHANNEL = "secondkey_wakeups"
+LONGEST_WAIT = 60
+TOKEN_REVOKED = "token_revoked"  # noqa: S105 - not a secret
+"""The key that is announced when any token is."""
 
 announced: Hook[[Collection[str]], None] = Hook()
 """Keys that this process has just committed."""
@@ -28,21 +31,25 @@ def announce(key: str) -> None:
     defer(_publish, key)
 
 
-def park(response: R, key: str, seconds: float, *, stays_true: bool = False) -> R:
+def park(response: R, key: str, seconds: float, *, true_for: float = 0) -> R:
     """Hold this reply to a GET until `key` is announced or `seconds` pass, then run the GET again.
 
-    The view may park again. The wait never outlasts the `seconds` of the first time. A reply that `stays_true` for
-    those seconds unless `key` is announced is sent as it is when they pass, which halves the cost of waiting.
+    The view may park again. The wait never outlasts the `seconds` of the first time. For `true_for` seconds, only an
+    announcement can outdate the reply, so a wait that ends within them gets it as it is, and so may its renewals.
     """
     if seconds > 0:
-        response.parking = Parking(key, seconds, stays_true)  # type: ignore[attr-defined]
+        response.parking = Parking(key, min(seconds, LONGEST_WAIT), true_for)  # type: ignore[attr-defined]
     return response
 
 
 class Parking(NamedTuple):
     key: str
     seconds: float
-    stays_true: bool
+    true_for: float
+
+    @property
+    def stays_true(self) -> bool:
+        return self.seconds <= self.true_for
 
 
 def _publish(keys: list[str]) -> None:

@@ -10,8 +10,6 @@ from foundation.deliveries.models import Delivery
 from foundation.deliveries.schemas import Acknowledged, Acknowledgement, CollectedResume, ResumesQuery
 from foundation.deliveries.services.queueing import COLLECTOR_KEY
 
-_LONGEST_WAIT = 60.0
-
 
 class Resumes(ApiView):
     # A GET leases the resumes that it returns, so it is more than a read.
@@ -32,7 +30,7 @@ class Resumes(ApiView):
         response = reply({"results": [_present(delivery) for delivery in taken], "next": None})
         response["Cache-Control"] = "no-store"
         if query.wait and not taken:
-            wakeups.park(response, COLLECTOR_KEY + self.actor.agent.id, min(query.wait, _LONGEST_WAIT))
+            wakeups.park(response, COLLECTOR_KEY + self.actor.agent.id, query.wait)
         return response
 
 

@@ -20,6 +20,7 @@ from foundation.core.postponing import Postponed
 from foundation.core.problems import refusal_with
 from secondkey.error_pages import plain_refusal
 from secondkey.server.exchange import Exchange, GetResponse, Message, Receive, Reply, Send
+from secondkey.server.renewals import Read, Renewals
 from secondkey.server.turns import Turns
 from secondkey.server.waiting import Outcome, Waiters
 
@@ -43,6 +44,7 @@ class Router:
         self._get_response = get_response or WSGIHandler().get_response
         self._pool = ThreadPoolExecutor(settings.WEB_THREADS, thread_name_prefix="web")
         self._turns = Turns(settings.WEB_THREADS, settings.MAX_QUEUED)
+        self._renewals = Renewals()
         self._bytes_held = 0
         wakeups.announced.register(self.waiters.announce)
 
@@ -91,17 +93,11 @@ class Router:
             raise TooLarge(f"The body is larger than {limit // MIB} MiB.")
 
     async def _run_until_not_parked(self, exchange: Exchange, patient: bool) -> Reply | None:
-        loop, deadline, admitted = asyncio.get_running_loop(), None, False
+        renewed = self._renewals.take(exchange, read_after=self.waiters.token_revoked_at) if patient else None
+        deadline = None
         while True:
-            async with self._turns.take(exchange.caller(), patient=patient, admitted=admitted):
-                read_at = time.monotonic()
-                reply = await loop.run_in_executor(self._pool, exchange.run, self._get_response, loop)
-            admitted = True
-            if isinstance(reply, Postponed):
-                await asyncio.wait(
-                    [asyncio.wrap_future(one) for one in reply.work], timeout=reply.until - time.monotonic()
-                )
-                continue
+            read_at, reply = renewed or await self._run(exchange, patient, admitted=deadline is not None)
+            renewed = None
             if reply is None or reply.parking is None:
                 return reply
             parking = reply.parking
@@ -116,11 +112,26 @@ class Router:
             outcome = await self.waiters.wait(parking.key, read_at=read_at, until=until, gone=exchange.receive)
             # The loop's timer can fire a little early, so the clock cannot tell whether the wait is over.
             time_is_up = outcome is Outcome.TIMED_OUT and until == deadline
-            if reply and (outcome is Outcome.CLOSING or (time_is_up and parking.stays_true)):
+            if reply and outcome is Outcome.CLOSING:
+                return reply
+            if reply and time_is_up and parking.stays_true:
+                self._renewals.keep(exchange, Read(read_at, reply))
                 return reply
             if outcome is Outcome.CLOSING or time_is_up:
                 deadline = read_at
             patient = patient and outcome is Outcome.TIMED_OUT
+
+    async def _run(self, exchange: Exchange, patient: bool, *, admitted: bool) -> tuple[float, Reply | None]:
+        """When the view began its last try, and what it answered."""
+        loop = asyncio.get_running_loop()
+        while True:
+            async with self._turns.take(exchange.caller(), patient=patient, admitted=admitted):
+                read_at = time.monotonic()
+                reply = await loop.run_in_executor(self._pool, exchange.run, self._get_response, loop)
+            if not isinstance(reply, Postponed):
+                return read_at, reply
+            admitted = True
+            await asyncio.wait([asyncio.wrap_future(one) for one in reply.work], timeout=reply.until - time.monotonic())
 
 
 def _api_view_at(path: str) -> type[ApiView] | None:

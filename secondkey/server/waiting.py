@@ -1,11 +1,14 @@
 """Parked long polls. Each is one sleeping coroutine, with no thread and no database connection."""
 
 import asyncio
+import math
 import time
 from collections import OrderedDict
 from collections.abc import Awaitable, Callable, Collection
 from contextlib import suppress
 from enum import Enum, auto
+
+from foundation.core.wakeups import TOKEN_REVOKED
 
 # A change may be announced after a view has read its row but before it has parked, so announcements are kept this long.
 _REMEMBER_SECONDS = 30
@@ -22,6 +25,7 @@ class Waiters:
 
     def __init__(self) -> None:
         self.count = 0
+        self.token_revoked_at = -math.inf
         self._closing = False
         self._loop: asyncio.AbstractEventLoop | None = None
         self._parked: dict[str, set[asyncio.Timeout]] = {}
@@ -70,6 +74,8 @@ class Waiters:
 
     def _wake(self, keys: Collection[str]) -> None:
         now = time.monotonic()
+        if TOKEN_REVOKED in keys:
+            self.token_revoked_at = now
         for key in keys:
             self._announced_at[key] = now
             self._announced_at.move_to_end(key)

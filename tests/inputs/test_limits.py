@@ -13,7 +13,7 @@ from approvals.rules import mentions
 from approvals.schemas import inputs
 from approvals.selectors import conversation, duplicates, inbox
 from foundation.audit.rules.reading import LONGEST_LINE
-from foundation.core import api, commands, documents, jsontext, schemas
+from foundation.core import api, commands, documents, jsontext, schemas, wakeups
 from foundation.core.errors import Invalid
 from foundation.deliveries import outbound
 from foundation.deliveries.services import collecting
@@ -74,7 +74,7 @@ def figures_of_the_code():
         "a reason": [*most(inputs.Note), *most(inputs.Proposal, "summary")],
         "a resume token": most(inputs.Resume, "token"),
         "a claim's lease": [inputs.LONGEST_LEASE.total_seconds(), collecting.LONGEST_LEASE.total_seconds()],
-        "a long poll": [inputs.LONGEST_WAIT],
+        "a long poll": [wakeups.LONGEST_WAIT],
         "history that": [conversation.MOST_EVENTS, conversation.MOST_CHARACTERS],
         "ids that": [mentions.MOST_IDS],
         "requests searched for one": [inbox.SEARCH_WINDOW],

@@ -13,6 +13,7 @@ from foundation.accounts.models import Agent, Person, Token
 from foundation.accounts.schemas import TokenShape
 from foundation.accounts.services.changes import changing, require_self_or_admin
 from foundation.audit.services import record
+from foundation.core import wakeups
 from foundation.core.errors import Forbidden, Invalid, NotFound
 from foundation.core.jsontext import format_time
 from foundation.core.schemas import parse
@@ -76,6 +77,7 @@ def revoke_all(actor: Actor, tokens: QuerySet[Token]) -> None:
         token.revoked_at = timezone.now()
         token.save(update_fields=["revoked_at"])
         record(actor, "token.revoked", token.id, facts={"holder": token.person_id or token.agent_id})
+        wakeups.announce(wakeups.TOKEN_REVOKED)
 
 
 def note_use(token: Token, now: datetime) -> None:

@@ -12,7 +12,7 @@ from django.http import HttpResponse, StreamingHttpResponse
 
 from foundation.core import postponing, wakeups
 from foundation.core.transactions import write
-from secondkey.server import turns
+from secondkey.server import renewals, turns
 from secondkey.server.exchange import path_below
 from secondkey.server.router import MIB, Router
 
@@ -60,15 +60,15 @@ def echo_size(request):
 class Pending:
     """A view that parks for as long as its `state` is pending."""
 
-    def __init__(self, seconds=600, stays_true=False):
-        self.state, self.seconds, self.stays_true, self.calls = "pending", seconds, stays_true, 0
+    def __init__(self, seconds=600, true_for=0):
+        self.state, self.seconds, self.true_for, self.calls = "pending", seconds, true_for, 0
 
     def __call__(self, request):
         self.calls += 1
         response = HttpResponse(self.state)
         if self.state != "pending":
             return response
-        return wakeups.park(response, "apr_1", self.seconds, stays_true=self.stays_true)
+        return wakeups.park(response, "apr_1", self.seconds, true_for=self.true_for)
 
 
 @pytest.mark.parametrize(
@@ -166,9 +166,9 @@ def test_parking_again_never_outlasts_the_first_wait():
     assert answered.body == b"pending"
 
 
-@pytest.mark.parametrize(("stays_true", "calls"), [(True, 1), (False, 2)])
-def test_a_wait_that_runs_out_asks_the_view_again_only_if_its_reply_may_have_aged(stays_true, calls):
-    view = Pending(seconds=1, stays_true=stays_true)
+@pytest.mark.parametrize(("true_for", "calls"), [(1, 1), (0.9, 2)])
+def test_a_wait_that_runs_out_asks_the_view_again_only_if_its_reply_may_have_aged(true_for, calls):
+    view = Pending(seconds=1, true_for=true_for)
     assert (ask(Router(view)).body, view.calls) == (b"pending", calls)
 
 
@@ -299,3 +299,63 @@ def test_a_view_that_waits_for_another_system_holds_no_thread_and_keeps_what_it_
 
     asyncio.run(scenario())
     assert (len(runs), len(set(runs))) == (20, 10)
+
+
+WAIT, AGENT = "/api/v1/approvals/apr_1?wait=0.2", [(b"authorization", b"Bearer one")]
+
+
+def renewing(view, between=lambda router: None, path=WAIT, headers=AGENT):
+    """The reply to a second wait that follows a first."""
+
+    async def scenario():
+        router = Router(view)
+        await Call(router, WAIT, headers=AGENT).done()
+        between(router)
+        await asyncio.sleep(0)
+        began = time.monotonic()
+        return (await Call(router, path, headers=headers).done()).body, time.monotonic() - began
+
+    return asyncio.run(scenario())
+
+
+def test_a_renewal_waits_as_long_as_it_asks_without_running_the_view():
+    view = Pending(seconds=0.2, true_for=600)
+    body, seconds = renewing(view, path=WAIT.replace("0.2", "0.5"))
+    assert (body, view.calls, seconds > 0.45) == (b"pending", 1, True)
+
+
+def test_a_renewal_hears_of_a_change_that_came_between_two_waits():
+    def decide(router):
+        view.state = "approved"
+        router.waiters.announce(["apr_1"])
+
+    view = Pending(seconds=0.2, true_for=600)
+    assert renewing(view, decide)[0] == b"approved"
+
+
+@pytest.mark.parametrize(
+    ("true_for", "second"),
+    [
+        (0.3, {}),
+        (600, {"headers": [(b"authorization", b"Bearer two")]}),
+        (600, {"headers": []}),
+        (600, {"path": WAIT.replace("apr_1", "apr_2")}),
+        (600, {"path": f"{WAIT}&until=effect"}),
+        (600, {"path": f"{WAIT}&wait=1"}),
+        (600, {"path": WAIT.replace("0.2", "0")}),
+        (600, {"between": lambda router: router.waiters.announce([wakeups.TOKEN_REVOKED])}),
+    ],
+)
+def test_any_other_wait_runs_the_view(true_for, second):
+    view = Pending(seconds=0.2, true_for=true_for)
+    renewing(view, **second)
+    assert view.calls == 2
+
+
+@pytest.mark.parametrize("limit", ["_LONGEST_GAP_SECONDS", "_OLDEST_REPLY_SECONDS"])
+def test_a_reply_is_not_kept_for_ever(monkeypatch, limit):
+    monkeypatch.setattr(renewals, limit, 0)
+    monkeypatch.setattr(renewals.random, "uniform", lambda least, most: most)
+    view = Pending(seconds=0.2, true_for=600)
+    renewing(view)
+    assert view.calls == 2
