@@ -55,7 +55,7 @@ def next_timer(approval: Approval) -> datetime | None:
 
 def lock(root_id: str, approval_id: str) -> Approval:
     root = lock_root(root_id)
-    approval = Approval.objects.select_related("agent").get(pk=approval_id)
+    approval = Approval.objects.select_related("agent", "delivery").get(pk=approval_id)
     if approval.run_id == root.id:
         approval.run = root
     return approval

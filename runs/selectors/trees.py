@@ -32,7 +32,8 @@ def answering_for(runs: Iterable[Run]) -> dict[str, set[str]]:
 
 def ids_above(run: Run) -> list[str]:
     """From its parent up to its root."""
-    found, above = [], run.parent_id
+    found: list[str] = []
+    above: str | None = run.parent_id
     while above:
         found.append(above)
         above = None if above == run.root_id else Run.objects.values_list("parent_id", flat=True).get(pk=above)

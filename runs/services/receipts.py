@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Mapping
 from datetime import datetime
 from typing import Any
 
-from django.db.models import Case, F, Value, When
+from django.db.models import Case, F, Q, Value, When
 from django.utils import timezone
 
 from foundation.core.ids import new_id
@@ -64,7 +64,9 @@ def _insert(receipts: list[tuple[Run, Event]]) -> None:
     # A completed run answers for its children's approved writes, and stops owing one that any run of its tree does.
     affected = [Run.objects.filter(pk__in=ids_above(run)) for run in {run for run, _ in writes if run.parent_id}]
     trees = {run.root_id for run, receipt in writes if receipt.data.get("state") == "verified"}
-    affected += [tree_of(root_id).filter(finding__in=WITH_UNDONE_ACTIONS) for root_id in trees]
+    # A run that is due may be being assessed at this moment, from what was stored before these receipts.
+    may_owe = Q(finding__in=WITH_UNDONE_ACTIONS) | Q(due_at__isnull=False)
+    affected += [tree_of(root_id).filter(may_owe) for root_id in trees]
     mark_due(run_id for runs in affected for run_id in runs.filter(ended="completed").values_list("pk", flat=True))
 
 

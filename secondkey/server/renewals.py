@@ -16,6 +16,8 @@ from secondkey.server.exchange import Exchange, Reply
 # Well within the time for which `Waiters` remembers an announcement that comes between two waits.
 _LONGEST_GAP_SECONDS = 5
 _OLDEST_REPLY_SECONDS = 600
+# A change that no announcement reached is found only for a poll that is parked when the listener looks.
+_SHORTEST_WAIT_SECONDS = 10
 _WAIT = re.compile(r"(?:^|&)wait=(\d+(?:\.\d+)?)(?=&|$)", re.ASCII)
 
 
@@ -40,10 +42,11 @@ class Renewals:
         """The earlier read, parked for this wait too, if it stays true to the end of that."""
         self._forget_unrenewed()
         _, read = self._kept.pop(_key(exchange), (0, None))
-        waits = [float(seconds) for seconds in _WAIT.findall(exchange.query)]
-        if not (read and read.reply.parking and read.at > read_after and len(waits) == 1 and waits[0]):
+        waits = _WAIT.findall(exchange.query)
+        wait = min(float(waits[0]), LONGEST_WAIT) if len(waits) == 1 else 0
+        if not (read and read.reply.parking) or read.at <= read_after or wait < _SHORTEST_WAIT_SECONDS:
             return None
-        parking = read.reply.parking._replace(seconds=time.monotonic() - read.at + min(waits[0], LONGEST_WAIT))
+        parking = read.reply.parking._replace(seconds=time.monotonic() - read.at + wait)
         # The limit varies, so that agents that began together do not all come back to the view together.
         if not parking.stays_true or parking.seconds > random.uniform(LONGEST_WAIT, _OLDEST_REPLY_SECONDS):  # noqa: S311
             return None

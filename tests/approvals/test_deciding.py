@@ -10,6 +10,7 @@ from approvals import services, tasks
 from approvals.models import Approval, Decision
 from approvals.schemas import DecisionInput
 from foundation.accounts import services as accounts
+from foundation.deliveries.models import Delivery
 from tests.support.world import POLICY, World
 
 LARGE = {"order": "W1", "amount": 620}
@@ -372,3 +373,11 @@ def test_an_agent_reads_its_waiting_request_in_one_query_after_its_token(world, 
     approval = world.propose()
     with django_assert_num_queries(2):
         assert world.get(f"/approvals/{approval['id']}?wait=55") == approval
+
+
+def test_a_request_whose_delivery_was_removed_is_still_read_and_redelivered(world):
+    world.add_runtime()
+    approval = world.approved()
+    Delivery.objects.all().delete()
+    assert world.read(approval)["delivery"]["state"] == "none"
+    assert world.act(approval, "redeliver", who="omar")["delivery"]["state"] == "pending"

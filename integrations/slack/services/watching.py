@@ -107,8 +107,9 @@ def _note_changes(installation: Installation) -> None:
 
 
 def _note_what_users_wrote() -> None:
-    runs = tree_of(OuterRef(OuterRef("approval__root_id"))).values("pk")
-    said = Event.objects.filter(run_id__in=runs, pk__gt=OuterRef("last_event"), type__in=("message", "model_call"))
+    own_or_higher = Q(pk=OuterRef("approval__run_id")) | Q(depth__lt=OuterRef("approval__run__depth"))
+    new = Q(events__pk__gt=OuterRef("last_event"), events__type__in=("message", "model_call"))
+    said = tree_of(OuterRef("approval__root_id")).filter(own_or_higher, new)
     waiting = Watch.objects.filter(Exists(said), due_at__gt=timezone.now(), approval__status=Status.PENDING)
     if found := list(waiting.values_list("pk", flat=True)):
         with write():

@@ -304,6 +304,11 @@ def test_a_view_that_waits_for_another_system_holds_no_thread_and_keeps_what_it_
 WAIT, AGENT = "/api/v1/approvals/apr_1?wait=0.2", [(b"authorization", b"Bearer one")]
 
 
+@pytest.fixture
+def short_renewals(monkeypatch):
+    monkeypatch.setattr(renewals, "_SHORTEST_WAIT_SECONDS", 0.1)
+
+
 def renewing(view, between=lambda router: None, path=WAIT, headers=AGENT):
     """The reply to a second wait that follows a first."""
 
@@ -318,13 +323,13 @@ def renewing(view, between=lambda router: None, path=WAIT, headers=AGENT):
     return asyncio.run(scenario())
 
 
-def test_a_renewal_waits_as_long_as_it_asks_without_running_the_view():
+def test_a_renewal_waits_as_long_as_it_asks_without_running_the_view(short_renewals):
     view = Pending(seconds=0.2, true_for=600)
     body, seconds = renewing(view, path=WAIT.replace("0.2", "0.5"))
     assert (body, view.calls, seconds > 0.45) == (b"pending", 1, True)
 
 
-def test_a_renewal_hears_of_a_change_that_came_between_two_waits():
+def test_a_renewal_hears_of_a_change_that_came_between_two_waits(short_renewals):
     def decide(router):
         view.state = "approved"
         router.waiters.announce(["apr_1"])
@@ -342,18 +347,18 @@ def test_a_renewal_hears_of_a_change_that_came_between_two_waits():
         (600, {"path": WAIT.replace("apr_1", "apr_2")}),
         (600, {"path": f"{WAIT}&until=effect"}),
         (600, {"path": f"{WAIT}&wait=1"}),
-        (600, {"path": WAIT.replace("0.2", "0")}),
+        (600, {"path": WAIT.replace("0.2", "0.05")}),
         (600, {"between": lambda router: router.waiters.announce([wakeups.TOKEN_REVOKED])}),
     ],
 )
-def test_any_other_wait_runs_the_view(true_for, second):
+def test_any_other_wait_runs_the_view(short_renewals, true_for, second):
     view = Pending(seconds=0.2, true_for=true_for)
     renewing(view, **second)
     assert view.calls == 2
 
 
 @pytest.mark.parametrize("limit", ["_LONGEST_GAP_SECONDS", "_OLDEST_REPLY_SECONDS"])
-def test_a_reply_is_not_kept_for_ever(monkeypatch, limit):
+def test_a_reply_is_not_kept_for_ever(short_renewals, monkeypatch, limit):
     monkeypatch.setattr(renewals, limit, 0)
     monkeypatch.setattr(renewals.random, "uniform", lambda least, most: most)
     view = Pending(seconds=0.2, true_for=600)
