@@ -17,7 +17,7 @@ from foundation.core.errors import NotFound
 
 RELATED = ("run", "agent", "delivery")
 
-# Thousands of waiting agents each read their request once a minute, and the cost of that grows with its columns.
+# After a restart, thousands of waiting agents read their requests at once. The cost of that grows with the columns.
 _NEVER_SHOWN_TO_AN_AGENT = """
     made_how made_by made_at why_asked totals changed_at_claim proposed_fingerprint proposed_outcome redaction_version
     redacted_paths plain_spellings requester_id agent_owner_id solo runtime sealed_resume_token before_digest search

@@ -35,8 +35,8 @@ from policies.rules import (
 from policies.rules.standing import Offer
 from policies.selectors import policy_at
 
-_FEW = 6
 _IDS = Approval.objects.values_list("pk", flat=True)
+_FEW = 6
 """Up to this many earlier requests, reading them all is cheaper than choosing among them."""
 
 

@@ -1,7 +1,7 @@
 """Knowing that a list of the Inbox reads as it last did, without drawing it again.
 
 What a list says of a request changes only with an audit entry or with the time. The exceptions, a run's title and
-the reader's own settings, show at the next whole drawing, a minute later at most.
+a change to the reader's session, show at the next whole drawing, a minute later at most.
 """
 
 from collections.abc import Sequence
