@@ -149,6 +149,7 @@ def test_a_restarted_gateway_asks_no_more_after_ten_times_as_many_equal_calls(de
     monkeypatch.setattr(channel, "send", lambda request: asked.append(request) or send(request))
 
     async def requests_for(calls):
+        desk.keys.flush()  # as the last gateway would on its way out, or its last read may still count as under way
         async with gateway() as client:
             asked.clear()
             for _ in range(calls):
