@@ -163,6 +163,6 @@ a proxy that cuts long polls is no outage:
 
 polls that return at once are spaced out:
   - {proxy: hurries}
-  - {pass: {timeout: 1.1}}
+  - {pass: {timeout: 1.9}}  # The proposal uses up part of it.
   - {call: pay, gives: pending}
   - {most_polls: 3}

@@ -105,8 +105,8 @@ def test_the_facts_of_a_batch_are_fetched_side_by_side(world, shop):
 def test_a_destination_that_fails_asks_a_person_who_alone_is_told_why(world, shop, monkeypatch, answer, cause):
     world.publish(shop_policy(ALLOW))
     if answer is None:
-        monkeypatch.setattr(fetching, "MOST_FETCH_SECONDS", 0.3)
-    shop.records["/orders/W1"] = lambda: answer or threading.Event().wait(1) or 200
+        monkeypatch.setattr(fetching, "MOST_FETCH_SECONDS", 1)
+    shop.records["/orders/W1"] = lambda: answer or threading.Event().wait(30) or 200
     approval = world.propose(claim=CLAIM)
     assert (approval["status"], results(approval)) == ("pending", ["unknown", "unknown"])
     assert cause in seen(world, approval).checks[0]["cause"]
@@ -115,9 +115,9 @@ def test_a_destination_that_fails_asks_a_person_who_alone_is_told_why(world, sho
 
 
 def test_a_destination_is_not_blamed_for_a_record_that_there_was_no_time_to_ask_for(world, shop, monkeypatch):
-    monkeypatch.setattr(fetching, "MOST_FETCH_SECONDS", 0.5)
+    monkeypatch.setattr(fetching, "MOST_FETCH_SECONDS", 3)  # the order must arrive within it
     world.publish(shop_policy(facts=REFUND["facts"] | {"slow": {"from": "shop", "get": "/slow"}}))
-    shop.records["/slow"] = lambda: threading.Event().wait(1) or 200
+    shop.records["/slow"] = lambda: threading.Event().wait(30) or 200
     unknown = seen(world, world.propose()).unknown
     assert "did not answer" in unknown["slow"]
     assert "before shop was asked" in unknown["parcels"]

@@ -287,12 +287,12 @@ def test_a_retryable_rejection_keeps_the_approval(desk, gated, ran):
 
 
 def test_the_lease_is_renewed_even_while_the_tool_blocks(desk, gated):
-    def outlast_two_leases():
+    def wait_for_a_renewal():
         first = desk.requests()[0].raw["effect"]["lease_until"]
         eventually(lambda: desk.requests()[0].raw["effect"]["lease_until"] > first)
 
     with desk.run():
-        gated(outlast_two_leases, name="note", lease=3)("W1")
+        gated(wait_for_a_renewal, name="note", lease=9)("W1")
     assert desk.requests()[0].effect.state == "verified"
 
 

@@ -50,7 +50,7 @@ def test_every_link_carries_the_prefix_once_and_approving_works(start_server, sm
         assert waiting["url"] in smtp.wait_for("ana@example.com", waiting["id"]).links
         do_the_main_job(workspace, receiver, public)
 
-        sign_in = httpx.get(waiting["url"], follow_redirects=True)
+        sign_in = httpx.get(waiting["url"], follow_redirects=True, timeout=60)
         assert sign_in.url.path == f"{PREFIX}/accounts/login/"
         assert sign_in.url.params["next"] == f"{PREFIX}/approvals/{waiting['id']}"
         paths = re.findall(r'(?:href|src|action)="(/[^"?]*)', sign_in.text)
@@ -60,4 +60,4 @@ def test_every_link_carries_the_prefix_once_and_approving_works(start_server, sm
         following = workspace.agent().get("/approvals?limit=1").json()["next"]
         assert workspace.agent().get(following).json()["results"][0]["id"] == waiting["id"]
         assert workspace.agent().get(f"/approvals/{waiting['id']}?wait=1").json()["status"] == "pending"
-        assert [httpx.get(f"{public}/{probe}").status_code for probe in ("healthz", "readyz")] == [200, 200]
+        assert [httpx.get(f"{public}/{probe}", timeout=60).status_code for probe in ("healthz", "readyz")] == [200, 200]

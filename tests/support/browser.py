@@ -79,6 +79,7 @@ def _axe(page, only, where):
 
 def accessibility_violations(page):
     """What axe-core finds against WCAG 2.2 AA, in light and dark."""
+    page.wait_for_load_state()  # a click returns before the next page has its style sheets
     page.evaluate(f"() => {{ {_axe_source()} }}")
     page.emulate_media(color_scheme="dark")
     in_the_dark = _axe(page, _ABOUT_COLOUR, "dark")

@@ -12,6 +12,11 @@ from tests.support.shop import Shop, shop_policy
 pytestmark = pytest.mark.once
 
 WAIT = "Wait, don't refund it!"
+NOTE_WHEN_DISABLED = """button => {
+    window.changes = [];
+    const note = () => changes.push([button.disabled, performance.now()]);
+    new MutationObserver(note).observe(button, {attributeFilter: ["disabled"]});
+}"""
 
 
 @pytest.fixture(scope="module")
@@ -62,14 +67,16 @@ def test_a_message_arrives_while_the_page_is_open(ws, phone, new_page):
     still = open_as(new_page(java_script_enabled=False), ws, "dana", approval["url"])
     open_as(phone, ws, "ana", approval["url"])
     phone.get_by_label("Reason").fill("They changed their mind.")
+    button(phone, "Approve refund").evaluate(NOTE_WHEN_DISABLED)  # a look from outside can miss the pause
 
     tell(ws, "late", said("user", WAIT))
 
-    expect(button(phone, "Approve refund")).to_be_disabled()
     expect(phone.locator("#late")).to_contain_text(WAIT)
     expect(phone.locator("#live")).to_contain_text(WAIT)
     expect(phone.locator("#announcer")).to_have_text("The user has written 1 new message.")
     expect(button(phone, "Approve refund")).to_be_enabled()
+    (disabled, since), (still_disabled, until) = phone.evaluate("changes")
+    assert (disabled, still_disabled) == (True, False) and until - since > 500
     check_page(phone)
 
     button(still, "Approve refund").click()

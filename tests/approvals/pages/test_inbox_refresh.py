@@ -17,7 +17,8 @@ def version_in(response):
 
 
 @pytest.mark.parametrize("tab", ["mine", "all"])
-def test_a_refresh_says_unchanged_only_when_the_list_is(world, clock, monkeypatch, tab):
+def test_a_refresh_says_unchanged_only_when_the_list_is(world, time_machine, monkeypatch, tab):
+    time_machine.move_to(timezone.now(), tick=False)  # or countdowns would move on between two polls
     chance, browser, waiting, short = random.Random(1), world.browser("ana"), [], 0
 
     def poll(version):
@@ -32,20 +33,20 @@ def test_a_refresh_says_unchanged_only_when_the_list_is(world, clock, monkeypatc
         lambda: waiting[1:] and world.decide(waiting.pop(), by="dana"),
         lambda: waiting[1:] and world.act(waiting.pop(), "cancel"),
         lambda: world.save_person("ana", groups=chance.choice([["support-leads"], ["support-leads"], ["finance"]])),
-        *[lambda: clock(seconds=chance.choice([1, 5, 25, 60]))] * 4,
+        *[lambda: time_machine.shift(chance.choice([1, 5, 25, 60]))] * 4,
     ]
     propose()
     shown = version_in(poll(""))
     for _ in range(30):
         chance.choice(changes)()
+        time_machine.shift(0.01)
         with monkeypatch.context() as patch:
             patch.setattr(unchanged, "_drawn", {})
             before = version_in(poll(""))
         with CaptureQueriesContext(connection) as queries:
             shown = version_in(poll(shown)) or shown
         short += not any('"approvals_approval"."title"' in query["sql"] for query in queries)
-        # The clock ticks, so a countdown may move on between two polls.
-        assert shown == before or shown == version_in(poll(""))
+        assert shown == before
     assert short >= 3
 
 

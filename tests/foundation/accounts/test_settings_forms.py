@@ -56,7 +56,8 @@ def test_an_admin_cannot_require_a_way_in_that_they_have_not_used(team, omar, se
     assert "locked out" in omar.post("/settings/workspace/", {**WORKSPACE, "require_sso": "on"}).text
 
 
-def test_an_absence_is_whole_days_in_the_absent_persons_zone(team):
+def test_an_absence_is_whole_days_in_the_absent_persons_zone(team, time_machine):
+    time_machine.move_to("2027-03-01T12:00Z")  # a past absence is refused
     ana = team.browser(team.ana)
     ana.post("/settings/", {"name": "Ana", "time_zone": "Europe/Berlin"})
     days = {"starts": "2027-03-27", "ends": "2027-03-28"}

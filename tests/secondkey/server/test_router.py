@@ -324,7 +324,7 @@ def renewing(view, between=lambda router: None, path=WAIT, headers=AGENT):
 
 
 def test_a_renewal_waits_as_long_as_it_asks_without_running_the_view(short_renewals):
-    view = Pending(seconds=0.2, true_for=600)
+    view = Pending(seconds=3, true_for=600)  # a first wait that is over before it parks leaves nothing to renew
     body, seconds = renewing(view, path=WAIT.replace("0.2", "0.5"))
     assert (body, view.calls, seconds > 0.45) == (b"pending", 1, True)
 

@@ -41,7 +41,7 @@ def reads_of(server, approval):
 def test_a_first_start_migrates_once_and_offers_the_first_admin_link(start_server):
     server = start_server(migrated=False, webs=2)
     link = eventually(lambda: re.search(r"http://\S+/join/\S+", server.log()))[0]
-    assert httpx.get(link).status_code == 200
+    assert httpx.get(link, timeout=60).status_code == 200
     assert server.log().count(link.split("/join/")[1]) == 1
     assert "Traceback" not in server.log()
 
@@ -99,7 +99,7 @@ def test_a_runs_correlation_id_reaches_the_log_and_no_secret_does(server, receiv
     workspace.decide(approval)
     receiver.wait_for(1)
     link = workspace.invite("bo")
-    httpx.get(link)
+    httpx.get(link, timeout=60)
     log = server.log()
     lines = [json.loads(line) for line in log.splitlines() if f"case-{workspace.slug}" in line]
     assert "POST /api/v1/approvals" in [line["message"] for line in lines]

@@ -43,7 +43,7 @@ class Agent(Desk):
         self.folder, self._nursery, self._job, self._started = folder, nursery, {}, []
 
     def __exit__(self, *error):
-        for process in self._started:
+        for process in filter(None, self._started):
             self.kill(process)
         super().__exit__(*error)
 
@@ -60,7 +60,10 @@ class Agent(Desk):
     def launch(self, verb, **once):
         name = f"job-{len(self._started)}"
         pid = self._nursery.launch(name=name, verb=verb, folder=self.folder, key=self.key, **self._job, **once)
-        self._started.append(psutil.Process(pid))
+        try:
+            self._started.append(psutil.Process(pid))
+        except psutil.NoSuchProcess:  # a short job may be over already
+            self._started.append(None)
         return name
 
     def outcome(self, name):
