@@ -18,6 +18,7 @@
 #   old: DESTINATION        version 0.1.0 left an approved `deploy` of this `occurrence`, perhaps with a `result`
 #   proxy: MODE             cuts (a quiet connection after 1.2 s), hurries (answers a poll at once), busy (two 503s for
 #                           a claim), slow (delays events), deaf (503 for events) or plain
+#   polls: N                until that many have been made
 #   most_polls: N           so far
 #   never_sent: TEXT        in any request to the server
 #   never_shown: TEXT       in the run's events
@@ -158,11 +159,14 @@ a denial for a budget is judged again under the same call id:
 
 a proxy that cuts long polls is no outage:
   - {proxy: cuts}
-  - {pass: {timeout: 2.6, retry_for: 0}}
-  - {call: pay, gives: pending}
+  - {pass: {timeout: 60, retry_for: 0}}
+  - {call: pay}
+  - {polls: 3}
+  - {decide: approve}
+  - {answer: ran ok}
 
 polls that return at once are spaced out:
   - {proxy: hurries}
-  - {pass: {timeout: 1.9}}  # The proposal uses up part of it.
+  - {pass: {timeout: 3.9}}  # A slow proposal must leave time for a poll.
   - {call: pay, gives: pending}
-  - {most_polls: 3}
+  - {most_polls: 5}

@@ -110,8 +110,14 @@ class Player:
     def proxy(self, mode):
         self.mode, self.refusals = mode, 2 if mode == "busy" else 0
 
+    def polls(self, count):
+        eventually(lambda: self._polls_made() >= count, what=f"{count} polls")
+
     def most_polls(self, count):
-        assert 0 < sum("wait=" in request.path for request in self.endpoint.received) <= count
+        assert 0 < self._polls_made() <= count
+
+    def _polls_made(self):
+        return sum("wait=" in request.path for request in self.endpoint.received)
 
     def never_sent(self, text):
         self.leave()
