@@ -73,10 +73,13 @@ def test_losing_the_first_reply_to_every_request_changes_nothing(desk, proxy, cl
 
 @pytest.mark.parametrize("status", [429, 503])
 def test_retry_after_is_honoured(desk, proxy, client, monkeypatch, status):
-    slept = []
-    monkeypatch.setattr(
-        "secondkey_client._channel.time", type("Clock", (), {"sleep": slept.append, "monotonic": time.monotonic})
-    )
+    slept, own_thread = [], threading.current_thread()
+
+    def sleep(seconds):
+        # An earlier test's client may still be trying to send its events, on another thread.
+        (slept.append if threading.current_thread() is own_thread else time.sleep)(seconds)
+
+    monkeypatch.setattr("secondkey_client._channel.time", SimpleNamespace(sleep=sleep, monotonic=time.monotonic))
     proxy.fault = lambda request: None if len(proxy.received) > 2 else (status, b"{}", {"Retry-After": "7"})
     assert client().api.create_run(desk.key)["key"] == desk.key
     assert slept == [7, 7]

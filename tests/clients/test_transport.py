@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import json
+import threading
 import time
 
 import httpx
@@ -124,9 +125,11 @@ def test_an_upload_is_one_action_however_often_it_is_built_and_cannot_be_edited(
 @pytest.mark.parametrize("fault", ["timeout", "502"])
 def test_no_clear_answer_after_sending_is_unknown_and_is_not_repeated(workspace, client, shop, fault):
     if fault == "timeout":
-        shop.answer = lambda request: time.sleep(3) or 200
+        timed_out = threading.Event()
+        shop.answer = lambda request: timed_out.wait(60) and 200
         with pytest.raises(httpx.ReadTimeout):
             client.post("/notes", json={}, timeout=httpx.Timeout(30, read=0.5))
+        timed_out.set()
     else:
         shop.answer = lambda request: 502
         assert client.post("/notes", json={}).status_code == 502
