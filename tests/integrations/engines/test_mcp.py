@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import sys
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 import psutil
 import pytest
@@ -149,7 +149,7 @@ def test_a_restarted_gateway_asks_no_more_after_ten_times_as_many_equal_calls(de
     monkeypatch.setattr(channel, "send", lambda request: asked.append(request) or send(request))
 
     async def requests_for(calls):
-        desk.keys.flush()  # as the last gateway would on its way out, or its last read may still count as under way
+        desk.keys.flush(60)  # as the last gateway would on its way out, or its last read may still count as under way
         async with gateway() as client:
             asked.clear()
             for _ in range(calls):
@@ -357,25 +357,40 @@ def test_tools_resources_and_prompts_pass_through(gateway):
     asyncio.run(scenario())
 
 
+def children_running(script):
+    """Other tests' processes are children too, and may end while they are looked at."""
+    for child in psutil.Process().children(recursive=True):
+        with contextlib.suppress(psutil.Error):
+            if child.cmdline()[1:] == [script]:
+                yield child
+
+
+async def a_day_with_time_left():
+    """The default run changes at midnight, and an approval does not carry over to the next."""
+    while (now := datetime.now(UTC)).date() != (now + timedelta(seconds=30)).date():  # noqa: ASYNC110 - a clock
+        await asyncio.sleep(1)
+    return now.date()
+
+
 def test_the_command_on_stdio_with_its_default_run_and_no_token_for_the_server(desk, space, tmp_path, examples):
     from mcp import Client, StdioServerParameters
 
     _, (_, *arguments) = commands(*examples)
     arguments = ["-m", "secondkey_client", *arguments]
     command = StdioServerParameters(command=sys.executable, args=arguments, env=space.agent_env(), cwd=tmp_path)
-    days = {datetime.now(UTC).date()}
 
     async def scenario():
         async with Client(command) as client:
+            day = await a_day_with_time_left()
             assert "Pending" in text(await client.call_tool("refund", REFUND))
             (request,) = [each for each in space.pending() if each["run"].startswith("mcp:")]
             space.decide(request)
-            (shop,) = [child for child in psutil.Process().children(True) if child.cmdline()[1:] == [SHOP]]
+            (shop,) = children_running(SHOP)
             assert "SECONDKEY_TOKEN" not in shop.environ()
-            return request, await client.call_tool("refund", REFUND)
+            return day, request, await client.call_tool("refund", REFUND)
 
-    request, result = asyncio.run(scenario())
-    assert request["run"] in {f"mcp:dana@example.com:{day}" for day in days | {datetime.now(UTC).date()}}
+    day, request, result = asyncio.run(scenario())
+    assert request["run"] == f"mcp:dana@example.com:{day}"
     assert (request["requested_by"], text(result)) == ("dana@example.com", "Refunded 620 on W1.")
     assert (tmp_path / "refunds.txt").read_text() == "W1 620\n"
 
