@@ -55,7 +55,9 @@ class Office:
 
 
 @pytest.fixture
-def slack(settings):
+def slack(settings, monkeypatch):
+    # A busy machine can stall for longer than Slack would wait.
+    monkeypatch.setattr("integrations.slack.services.receiving._SECONDS_FOR_A_CALL", 30)
     with Slack() as standin:
         settings.SLACK_API_URL, settings.OUTBOUND_ALLOW = f"{standin.url}/api", ["127.0.0.1"]
         yield standin

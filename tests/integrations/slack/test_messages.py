@@ -2,6 +2,9 @@
 
 import json
 
+import time_machine
+from django.utils import timezone
+
 from approvals.services import taking, timers
 from foundation.accounts.services import remove_person
 from foundation.deliveries.models import Delivery
@@ -169,7 +172,9 @@ def test_a_retry_posts_the_request_as_it_then_stands(clock, office, world, slack
     office.route("support-leads", FINANCE)
     slack.refusals += [(429, b"", {"Retry-After": "1"})] * 2
     kept, cancelled = world.propose(), world.propose(run="run-2")
-    office.settle()
+    # The first retry is due within a second, and must not come before the requests have changed.
+    with time_machine.travel(timezone.now(), tick=False):
+        office.settle()
     user_writes(world, kept, "Hurry.")
     world.act(cancelled, "cancel")
     clock(seconds=5)

@@ -46,6 +46,7 @@ def test_linking_and_deciding_over_a_connection_that_slack_renews(start_server):
         socket.send(json.dumps({"type": "disconnect", "reason": "refresh_requested"}))
         socket = slack.sockets.get(timeout=60)
         slack.push(socket, slack.click("ana", shows(second, "Waiting for"), "Deny"))
+        eventually(lambda: slack.dialogs, what="the dialog")  # The server waits only briefly for it to open.
         assert slack.push(socket, slack.submission("ana", slack.dialogs[0], None))["response_action"] == "errors"
         assert slack.push(socket, slack.submission("ana", slack.dialogs[0], "Not this order.")) is None
         shows(first, "Approved.")
