@@ -13,7 +13,7 @@ import pytest
 from django.conf import settings
 
 from secondkey import datadir
-from secondkey.crashtest.rig import services
+from secondkey.crashtest.rig import processes, services
 from secondkey.crashtest.rig.endpoints import Destination, Receiver
 from tests.support import browser as chromium
 from tests.support.databases import create_database, drop_database
@@ -26,6 +26,13 @@ _SLOW_FIXTURES = {"server_factory", "chromium_browser"}
 
 def pytest_addoption(parser):
     parser.addoption("--no-skips", action="store_true", help="count a skipped test as a failure")
+
+
+def pytest_configure(config):
+    """A server binds its port seconds after choosing it, so no two xdist workers may choose from the same ports."""
+    if worker := getattr(config, "workerinput", None):
+        own, count = int(worker["workerid"].removeprefix("gw")), worker["workercount"]
+        processes._handed_out.update(port for port in range(2**16) if port % count != own % count)
 
 
 @pytest.hookimpl(tryfirst=True)
