@@ -23,7 +23,8 @@ def last_quarter():
     from tests.oversight.compliance.scenes import hostile_request, paid_refund
     from tests.support.world import World
 
-    with time_machine.travel(datetime.now(UTC) - timedelta(days=DAYS_AGO)):
+    noon = (datetime.now(UTC) - timedelta(days=DAYS_AGO)).replace(hour=12)  # one day's evidence must hold it all
+    with time_machine.travel(noon):
         world = World("acme")
         paid_refund(world, summary="The kettle arrived broken.", estimated_cost={"amount": "620.00", "currency": "USD"})
         hostile_request(world)
@@ -74,7 +75,8 @@ def test_an_auditor_explains_a_refund_and_verifies_it_elsewhere(workspace, page,
     # More often, all that is known is the order's number.
     page.get_by_role("link", name="find it by its order").click()
     page.get_by_label("Order, customer").fill("w1")
-    page.keyboard.press("Enter")
+    with page.expect_navigation():
+        page.keyboard.press("Enter")
     expect(page.locator("tbody tr")).to_have_count(1)
     look(page, "audit-requests")
     page.get_by_role("link", name="Refund 600 on order W1").click()

@@ -51,7 +51,7 @@ def judged_as_from_all_receipts(run_id):
     return run
 
 
-def test_the_receipts_that_a_verdict_reads_do_not_grow_with_the_run(world):
+def test_the_receipts_that_a_verdict_reads_do_not_grow_with_the_run(midday, world):
     run = start(world)
     for _ in range(6):
         call(world, run)

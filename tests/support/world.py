@@ -212,6 +212,12 @@ def world(db):
 
 
 @pytest.fixture
+def midday(time_machine):
+    """For a test that reads today's date more than once, since midnight could fall in between."""
+    time_machine.move_to((datetime.now(UTC) + timedelta(days=1)).replace(hour=12))
+
+
+@pytest.fixture
 def clock():
     """`clock(minutes=5)` moves time on. It ticks in between, and no background job runs."""
     with time_machine.travel(datetime.now(UTC)) as traveller:

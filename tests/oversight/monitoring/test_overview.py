@@ -70,7 +70,7 @@ def test_a_quiet_alert_does_not_hide_a_firing_one(world):
     assert "Alert Now below 60% over 7 days" in page and "an alert when below 10% over 7 days" in page
 
 
-def test_an_alert_links_to_its_own_period_and_only_for_those_who_may_open_it(world):
+def test_an_alert_links_to_its_own_period_and_only_for_those_who_may_open_it(midday, world):
     add_alert(world.actor("omar"), "verified_outcomes", "0.5", 7)
     add_alert(world.actor("omar"), "verified_outcomes", "0.6", 7, "managers")
     finish(world, False)
