@@ -49,6 +49,7 @@ def test_import_find_read_compare_and_reconcile(server, page, shared_data, tmp_p
     assert found.count() == 2 and all(" " in title for title in found.all_inner_texts())
     found.first.click()
     page.get_by_role("link", name="Conversation").click()
+    page.wait_for_load_state()  # a click returns before a long page has arrived in full
     assert "W7181492" in page.locator(".talk").inner_text()
     check_page(page)
 

@@ -17,6 +17,8 @@ ESCALATING = {
 
 
 def tab_to(page, target):
+    target.wait_for(state="attached")
+    page.wait_for_load_state()  # a key press returns before the next page has its style sheets
     for _ in range(15):
         if target.evaluate("element => element === document.activeElement"):
             return
