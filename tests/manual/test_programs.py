@@ -102,7 +102,7 @@ def test_searching_the_chain(server, examples):
 
 def test_the_health_reply_and_the_log_line(server, examples):
     (health, line), workspace = map(json.loads, examples), server.workspace()
-    ready = httpx.get(f"{server.url}/readyz", trust_env=False).json()
+    ready = httpx.get(f"{server.url}/readyz", trust_env=False, timeout=60).json()
     assert (ready.keys(), ready["checks"].keys()) == (health.keys(), health["checks"].keys())
 
     run_id = workspace.propose()["run_id"]

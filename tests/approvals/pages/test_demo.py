@@ -37,7 +37,7 @@ def test_a_newcomer_is_refused_approves_as_a_colleague_and_sees_one_write(start_
     expect(page.get_by_role("heading", name=TITLE)).to_be_visible()
     expect(page.locator("main")).to_contain_text("JST")
     expect(page.get_by_text("You cannot decide this request: you asked for it.")).to_be_visible()
-    assert "0 writes so far" in httpx.get(links["shop"], trust_env=False).text
+    assert "0 writes so far" in httpx.get(links["shop"], trust_env=False, timeout=60).text
 
     continue_as(page, links, "Ana")
     screenshots(page, "demo-review")

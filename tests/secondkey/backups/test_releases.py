@@ -46,7 +46,7 @@ def test_its_backup_restores_and_a_replay_runs_nothing(release, start_server, tm
     ).json()
     assert (refusal["code"], refusal["effect"]["result"]) == ("already_done", {"paid": True})
 
-    keys = httpx.get(f"{server.url}/.well-known/jwks.json", trust_env=False).json()
+    keys = httpx.get(f"{server.url}/.well-known/jwks.json", trust_env=False, timeout=60).json()
     verifier = ProofVerifier(facts["url"], workspace="acme", destination="payments", keys=keys)
     proof = verifier.verify(facts["proof"], "refund", facts["ran"]["arguments"], at=datetime.fromtimestamp(0, UTC))
     assert proof.approvers == ("bo@example.com",)

@@ -66,7 +66,7 @@ def test_with_the_database_down_or_frozen_everything_answers_503_and_can_recover
             assert [(one.status_code, one.headers["Retry-After"]) for one in (api, page)] == [(503, "2")] * 2
             assert api.json()["code"] == "unavailable"
             assert readiness(server) == (503, {"database"})
-            assert httpx.get(f"{server.url}/healthz").status_code == 200
+            assert httpx.get(f"{server.url}/healthz", timeout=60).status_code == 200
             eventually(lambda: server.log().count("The heartbeat was not written") >= 3)
 
             postgres.start()

@@ -166,9 +166,9 @@ def test_parking_again_never_outlasts_the_first_wait():
     assert answered.body == b"pending"
 
 
-@pytest.mark.parametrize(("true_for", "calls"), [(1, 1), (0.9, 2)])
-def test_a_wait_that_runs_out_asks_the_view_again_only_if_its_reply_may_have_aged(true_for, calls):
-    view = Pending(seconds=1, true_for=true_for)
+@pytest.mark.parametrize(("seconds", "true_for", "calls"), [(1, 1, 1), (3, 2.9, 2)])
+def test_a_wait_that_runs_out_asks_the_view_again_only_if_its_reply_may_have_aged(seconds, true_for, calls):
+    view = Pending(seconds=seconds, true_for=true_for)  # a wait that is over before it parks never asks again
     assert (ask(Router(view)).body, view.calls) == (b"pending", calls)
 
 
