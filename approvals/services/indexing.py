@@ -30,7 +30,9 @@ def index_requests(workspace_id: str | None) -> bool:
             row for one in kept for row in rows_for(one.workspace_id, one.run_id, _texts(one), one.id)
         )
         Approval.objects.filter(pk__in=taken).update(indexed_at=timezone.now())
-    return len(ids) == _AT_ONCE and bool(taken)
+    # The sweep comes back for a locked one, but a search of one workspace must learn that it may miss it.
+    passed_over = workspace_id is not None and len(taken) < len(ids)
+    return passed_over or (len(ids) == _AT_ONCE and bool(taken))
 
 
 def _texts(approval: Approval) -> list[Any]:

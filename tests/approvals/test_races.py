@@ -247,3 +247,14 @@ def test_nothing_stays_claimable_under_a_standing_approval_that_is_being_revoked
         after = world.read(covered)
         assert (after["status"], after["effect"]["state"]) in [("pending", "none"), ("approved", "attempted")]
         assert world.read(late.json())["status"] == "pending"
+
+
+def test_a_search_says_so_when_it_could_not_index_a_locked_request(world):
+    approval = world.propose(arguments={"order": "W55", "amount": 80})
+    search = partial(world.send, "GET", "/runs?q=W55")
+    with write():
+        Approval.objects.select_for_update().get(pk=approval["id"])
+        (meanwhile,) = at_once([search])
+    assert meanwhile.json()["results"] == [] and "still being indexed" in meanwhile["Secondkey-Warning"]
+    after = search()
+    assert len(after.json()["results"]) == 1 and "Secondkey-Warning" not in after

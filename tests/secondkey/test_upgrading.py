@@ -71,15 +71,14 @@ def test_its_database_backup_and_python_client_work_today(commit, start_server, 
         seen = {"revision": approval["revision"], "fingerprint": approval["fingerprint"]}
         accepted(reviewer.post(f"/approvals/{approval['id']}/decisions", json={"decision": "approve", **seen}))
 
-    def runs_with(words, where, at_least=1):
-        """On PostgreSQL a search passes over the requests that the sweep is indexing at that moment."""
+    def runs_with(words, where):
         agent = where.client(token)
 
-        def found():
-            keys = sorted(run["key"] for run in accepted(agent.get(f"/runs?q={words}"))["results"])
-            return len(keys) >= at_least and keys
+        def complete():
+            reply = agent.get(f"/runs?q={words}")
+            return "Secondkey-Warning" not in reply.headers and accepted(reply)
 
-        return eventually(found, 5 if where.database_url else 0, what=f"{at_least} runs with {words}")
+        return sorted(run["key"] for run in eventually(complete)["results"])
 
     def refunds_by(agent):
         assert agent.wait() == 0 and "got receipt-1" in agent.log(), agent.log()
@@ -106,7 +105,7 @@ def test_its_database_backup_and_python_client_work_today(commit, start_server, 
     approve("waiting")
     approve("new")
     assert [refunds_by(agent) for agent in (again, waiting, new)] == [0, 1, 1]
-    assert runs_with("zoe+receipt", server, at_least=3) == ["new", "paid", "waiting"]
+    assert runs_with("zoe+receipt", server) == ["new", "paid", "waiting"]
     assert runs_with("dented", server) == ["talk"]
     server.kill()
 
