@@ -22,7 +22,7 @@ class RigError(Exception):
 def free_port() -> int:
     """A port below the ephemeral range, so that no outgoing connection takes it while its server restarts."""
     while True:
-        port = 10_000 + int.from_bytes(os.urandom(2)) % 20_000
+        port = 10_100 + int.from_bytes(os.urandom(2)) % 20_000  # browsers and Node refuse to call port 10080
         with socket.socket() as probe, suppress(OSError):
             probe.bind(("127.0.0.1", port))
             if port not in _handed_out:
